@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,6 +12,12 @@
 #include "runtime/thread_pool.h"
 
 namespace braze {
+
+struct Inspection;
+class Remarks;
+
+// The names in BRAZE_DISABLE.
+std::vector<std::string> PassesDisabledByEnvironment();
 
 enum class Precision : uint8_t { kExact, kBf16 };
 
@@ -23,10 +31,16 @@ struct CompileOptions {
   uint64_t seed = 0;
   CustomCallResolver resolve_custom_call;
 
-  // Optional passes to leave out, by name.
-  std::vector<std::string> disabled_passes;
+  // Passes to leave out, by name.
+  std::vector<std::string> disabled_passes = PassesDisabledByEnvironment();
   // If not empty, the IR is written here after each pass.
   std::string dump_directory;
+  // What reports call the program.
+  std::string name;
+  // If set, it is given an account of each compilation, and the runs of that executable are timed.
+  std::function<void(std::shared_ptr<Inspection>)> inspect;
+  // Where passes say why they left something undone. Compile() sets it if anyone will read that.
+  Remarks* remarks = nullptr;
 
   // For tests: verifies the IR after each pass and the plan's use of buffers; sends even tiny
   // contractions to oneDNN; puts guard pages behind arena buffers.

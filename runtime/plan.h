@@ -69,6 +69,8 @@ struct Step : std::variant<CallStep, LoopStep, BranchStep> {
   using variant::variant;
 };
 
+class Timeline;
+
 struct Plan {
   std::vector<Parameter> parameters;
   std::vector<Result> results;
@@ -81,6 +83,8 @@ struct Plan {
   // sanitizers do not see generated code.
   bool guard_pages = false;
   Steps steps;
+  // If not null, each run is timed into it. It is no part of a saved plan.
+  std::shared_ptr<Timeline> timeline;
 };
 
 }  // namespace braze

@@ -46,6 +46,16 @@ struct Invocation {
   }
 };
 
+// What a routine that calls oneDNN can tell once it is prepared.
+struct LibraryUse {
+  // Such as "brg_matmul:avx512_core".
+  std::string implementation;
+  // The size of the weights in the layout that it reads; 0 if it reads them where they lie.
+  int64_t packed_bytes = 0;
+  // Whether it keeps the packed copy of weights that do not change.
+  bool keeps_packed = false;
+};
+
 // Immutable, and built from a plain description.
 class Routine {
  public:
@@ -54,6 +64,7 @@ class Routine {
   virtual absl::Status Run(const Invocation& call) const = 0;
   // One line, for people.
   virtual std::string Describe() const = 0;
+  virtual LibraryUse library_use() const { return {}; }
   // For each worker; aligned to kBufferAlignment, and not kept between runs.
   virtual int64_t scratch_bytes() const { return 0; }
   virtual std::unique_ptr<RoutineState> NewState(int threads) const { return nullptr; }

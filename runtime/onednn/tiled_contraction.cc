@@ -74,6 +74,10 @@ class TiledContraction final : public Routine {
                         kernels_.empty() ? "" : kernels_[0].primitive->implementation());
   }
 
+  LibraryUse library_use() const override {
+    return {kernels_[0].primitive->implementation(), packed_bytes_, recipe_ != nullptr};
+  }
+
   // A worker's scratch memory holds a tile, then what one step needs for itself, then the slots.
   int64_t scratch_bytes() const override { return SlotOffset(slot_count_); }
 

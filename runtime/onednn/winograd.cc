@@ -90,6 +90,11 @@ class WinogradConvolution final : public Routine {
                         kinds_.empty() ? "" : " by " + kinds_[0].product->implementation());
   }
 
+  LibraryUse library_use() const override {
+    return {kinds_[0].product->implementation(), plan_.blocks * panel_size_ * ByteWidth(kF32),
+            recipe_ != nullptr};
+  }
+
   int64_t scratch_bytes() const override {
     const int64_t floats =
         plan_.patches * (kPoints * (input_stride_ + stride_) + kSide * kSide * stride_);
