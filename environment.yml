@@ -22,6 +22,7 @@ dependencies:
   - nlohmann_json=3.12.0
   - dlpack=1.3
   - nanobind=2.12.0
+  - mpich=5.0.2
   - python=3.12
   - pip
   - ruff=0.16.9

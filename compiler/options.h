@@ -30,6 +30,11 @@ struct CompileOptions {
   // Where the sequence of each rng op starts.
   uint64_t seed = 0;
   CustomCallResolver resolve_custom_call;
+  // This process's rank among those that run the program together, and their number.
+  int process = 0;
+  int processes = 1;
+  // The process of each of the program's devices. If it is empty, they get equal runs of devices.
+  Dims process_of_device;
 
   // Passes to leave out, by name.
   std::vector<std::string> disabled_passes = PassesDisabledByEnvironment();

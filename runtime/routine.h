@@ -12,12 +12,22 @@
 
 namespace braze {
 
+struct Shard;
+
 struct RunOptions {
   // Polled now and then by loops, on the calling thread. An error stops the run with that error.
   std::function<absl::Status()> interrupt;
   // Passed through to custom calls.
   void* user_context = nullptr;
+  // In the body of a manual node, the device that this run is for.
+  Shard* shard = nullptr;
 };
+
+// What a routine returns to leave its run standing, so that it can be resumed with the next step.
+inline absl::Status Pause() { return absl::Status(absl::StatusCode::kUnavailable, ""); }
+inline bool IsPause(const absl::Status& status) {
+  return status.code() == absl::StatusCode::kUnavailable && status.message().empty();
+}
 
 // What a routine changes as it runs, such as oneDNN's memory objects. Each execution context has
 // its own, so concurrent runs share nothing.

@@ -117,6 +117,12 @@ void Storage::set_stability(Stability stability) {
   derived_.clear();
 }
 
+void Storage::AddWriter() {
+  ++writers_;
+  const std::lock_guard lock(mutex_);
+  derived_.clear();
+}
+
 std::shared_ptr<Storage> Storage::Derived(const Derivation& derivation,
                                           absl::FunctionRef<std::shared_ptr<Storage>()> derive) {
   if (stability() == Stability::kMutable) return nullptr;

@@ -40,9 +40,16 @@ class Storage {
 
   std::byte* data() const { return data_; }
 
-  Stability stability() const { return stability_.load(std::memory_order_relaxed); }
+  Stability stability() const {
+    return writers_.load(std::memory_order_relaxed) > 0
+               ? Stability::kMutable
+               : stability_.load(std::memory_order_relaxed);
+  }
   // kMutable also drops all derived data, so call it before the bytes change.
   void set_stability(Stability stability);
+  // While someone outside Braze may write to the bytes, they count as mutable.
+  void AddWriter();
+  void RemoveWriter() { --writers_; }
 
   // Says what was derived: `recipe` by identity, applied to the bytes from `offset` on.
   struct Derivation {
@@ -65,6 +72,7 @@ class Storage {
   std::byte* data_;
   std::function<void()> release_;
   std::atomic<Stability> stability_ = Stability::kMutable;
+  std::atomic<int> writers_ = 0;
   std::mutex mutex_;
   std::vector<Entry> derived_;
 };

@@ -3,6 +3,7 @@
 #include <immintrin.h>
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -13,6 +14,7 @@
 #include <fstream>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "runtime/shape.h"
@@ -23,6 +25,9 @@ namespace {
 // Waking a sleeper takes about 50 us, so a worker waits that long several times over for the
 // next step before it sleeps.
 constexpr std::chrono::microseconds kSpinTime(300);
+// A caller that has waited for 60 ms takes naps, which add under 2% to its wait.
+constexpr int kSpinsBeforeNaps = 200;
+constexpr int kNapMicroseconds = 1000;
 
 // Spins until `done()`, for kSpinTime at most. Yields now and then, in case the thread that it
 // waits for wants this very core.
@@ -41,6 +46,15 @@ bool SpinUntil(Predicate done) {
   }
 }
 
+// The workers that help one thread with its loops.
+struct Team {
+  int first = 1;
+  int helpers = 0;
+};
+
+// Set while a thread runs a task of ParallelTeams, except inside that task's own loops.
+thread_local const Team* own_team = nullptr;
+
 class Pool {
  public:
   static Pool& Get() {
@@ -53,32 +67,33 @@ class Pool {
   }
 
   using Body = absl::FunctionRef<void(int64_t, int)>;
+  using Idle = absl::FunctionRef<void()>;
 
   bool TryRun(int threads, int64_t tasks, Body body) {
+    if (const Team* team = std::exchange(own_team, nullptr)) {
+      Run({team->first, std::min(team->helpers, threads - 1)}, tasks, body, nullptr);
+      own_team = team;
+      return true;
+    }
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    Run({1, Grow(threads) - 1}, tasks, body, nullptr);
+    busy_.store(false, std::memory_order_release);
+    return true;
+  }
+
+  // The first workers lead the teams, and the others are their helpers.
+  bool TryRunTeams(int threads, int64_t tasks, absl::FunctionRef<void(int64_t)> body, Idle idle) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     threads = Grow(threads);
-    job_ = (job_ | (kMaxThreads - 1)) + threads;
-    const int64_t bundle = CeilDiv(tasks, kMostBundles);
-    const int64_t bundles = CeilDiv(tasks, bundle);
-    for (int worker = threads - 1; worker >= 0; --worker) {
-      Share& share = shares_[worker];
-      const int64_t begin = bundles * worker / threads;
-      const int64_t end = bundles * (worker + 1) / threads;
-      share.loop.emplace(body, tasks, bundle);
-      share.unfinished.store(static_cast<int32_t>(end - begin), std::memory_order_relaxed);
-      share.state.store(Pack(job_, begin, end), std::memory_order_release);
-      // Missing a worker that is just falling asleep costs time, once, and no more.
-      if (share.asleep.load(std::memory_order_relaxed) != 0 && share.asleep.exchange(0) != 0)
-        share.asleep.notify_one();
-    }
-    Work(job_, 0);
-    // Waits for tasks, not workers: one that was descheduled before it took a task delays nobody.
-    for (int worker = 0; worker < threads; ++worker) {
-      const auto finished = [&] {
-        return shares_[worker].unfinished.load(std::memory_order_acquire) == 0;
-      };
-      while (!SpinUntil(finished)) sched_yield();
-    }
+    const int leaders = static_cast<int>(std::min<int64_t>(threads, tasks));
+    const auto lead = [threads, leaders, body](int64_t task, int leader) {
+      const auto first = [&](int team) { return leaders + (threads - leaders) * team / leaders; };
+      const Team team = {first(leader), first(leader + 1) - first(leader)};
+      own_team = team.helpers > 0 ? &team : nullptr;
+      body(task);
+      own_team = nullptr;
+    };
+    Run({1, leaders - 1}, tasks, lead, &idle);
     busy_.store(false, std::memory_order_release);
     return true;
   }
@@ -103,11 +118,53 @@ class Pool {
     std::optional<Loop> loop;
   };
 
-  // A job's number is serial but for its low bits, which hold its thread count less one.
-  static int ThreadsOf(uint32_t job) { return static_cast<int>(job % kMaxThreads) + 1; }
+  // A job's number is serial but for its low bits, which hold its team.
+  static uint32_t NextJob(uint32_t last, Team team) {
+    return (last | (kMaxThreads * kMaxThreads - 1)) + 1 + team.first * kMaxThreads + team.helpers;
+  }
+  static Team TeamOf(uint32_t job) {
+    return {static_cast<int>(job / kMaxThreads % kMaxThreads), static_cast<int>(job % kMaxThreads)};
+  }
   static uint32_t JobOf(uint64_t state) { return state >> (2 * kBundleBits); }
   static uint64_t Pack(uint64_t job, uint64_t begin, uint64_t end) {
     return (job << kBundleBits | begin) << kBundleBits | end;
+  }
+
+  // Member 0 is the caller, which may be a worker whose own share is in use.
+  Share& ShareOf(Team team, int member) {
+    return member == 0 ? callers_shares_[team.first] : shares_[team.first + member - 1];
+  }
+
+  // Only long tasks come with `idle`.
+  void Run(Team team, int64_t tasks, Body body, const Idle* idle) {
+    const uint32_t job =
+        NextJob(JobOf(ShareOf(team, 0).state.load(std::memory_order_relaxed)), team);
+    const int members = team.helpers + 1;
+    const int64_t bundle = CeilDiv(tasks, kMostBundles);
+    const int64_t bundles = CeilDiv(tasks, bundle);
+    for (int member = members - 1; member >= 0; --member) {
+      Share& share = ShareOf(team, member);
+      const int64_t begin = bundles * member / members;
+      const int64_t end = bundles * (member + 1) / members;
+      share.loop.emplace(body, tasks, bundle);
+      share.unfinished.store(static_cast<int32_t>(end - begin), std::memory_order_relaxed);
+      share.state.store(Pack(job, begin, end), std::memory_order_release);
+      // Missing a worker that is just falling asleep costs the time of its tasks, and no more.
+      if (idle != nullptr) std::atomic_thread_fence(std::memory_order_seq_cst);
+      if (share.asleep.load(std::memory_order_relaxed) != 0 && share.asleep.exchange(0) != 0)
+        share.asleep.notify_one();
+    }
+    Work(job, 0);
+    // Waits for tasks, not workers: one that was descheduled before it took a task delays nobody.
+    for (int member = 0; member < members; ++member) {
+      const auto finished = [&share = ShareOf(team, member)] {
+        return share.unfinished.load(std::memory_order_acquire) == 0;
+      };
+      for (int64_t spins = 0; !SpinUntil(finished); ++spins) {
+        if (idle != nullptr) (*idle)();
+        spins < kSpinsBeforeNaps ? sched_yield() : usleep(kNapMicroseconds);
+      }
+    }
   }
 
   // The owner takes from the front and helpers from the back. Negative when none is left.
@@ -123,16 +180,16 @@ class Pool {
     }
   }
 
-  void Work(uint32_t job, int worker) {
-    const int threads = ThreadsOf(job);
-    for (int offset = 0; offset < threads; ++offset) {
-      Share& share = shares_[(worker + offset) % threads];
+  void Work(uint32_t job, int member) {
+    const Team team = TeamOf(job);
+    for (int offset = 0; offset <= team.helpers; ++offset) {
+      Share& share = ShareOf(team, (member + offset) % (team.helpers + 1));
       int32_t done = 0;
       for (int64_t taken; (taken = Take(job, share, offset == 0)) >= 0; ++done) {
         const auto [body, tasks, bundle] =
             *share.loop;  // NOLINT(bugprone-unchecked-optional-access)
         const int64_t end = std::min(tasks, (taken + 1) * bundle);
-        for (int64_t task = taken * bundle; task < end; ++task) body(task, worker);
+        for (int64_t task = taken * bundle; task < end; ++task) body(task, member);
       }
       if (done > 0) share.unfinished.fetch_sub(done, std::memory_order_release);
     }
@@ -141,9 +198,7 @@ class Pool {
   [[noreturn]] void Serve(int worker) {
     Share& share = shares_[worker];
     uint32_t last = 0;
-    const auto has_news = [&] {
-      return JobOf(share.state.load(std::memory_order_acquire)) != last;
-    };
+    const auto has_news = [&] { return JobOf(share.state.load()) != last; };
     while (true) {
       if (!SpinUntil(has_news)) {
         share.asleep.store(1);
@@ -151,7 +206,7 @@ class Pool {
         share.asleep.store(0);
       }
       last = JobOf(share.state.load(std::memory_order_acquire));
-      Work(last, worker);
+      if (last != 0) Work(last, worker - TeamOf(last).first + 1);
     }
   }
 
@@ -180,8 +235,9 @@ class Pool {
   alignas(128) std::atomic<bool> busy_ = false;
   int size_ = 1;
   std::atomic<int> started_ = 0;
-  uint32_t job_ = 0;
+  // By worker, and by the first helper of the team.
   std::array<Share, kMaxThreads> shares_;
+  std::array<Share, kMaxThreads> callers_shares_;
 };
 
 int64_t CgroupCpuQuota() {
@@ -217,6 +273,13 @@ void ParallelFor(int threads, int64_t tasks, absl::FunctionRef<void(int64_t, int
   threads = static_cast<int>(std::min<int64_t>({threads, tasks, kMaxThreads}));
   if (threads > 1 && Pool::Get().TryRun(threads, tasks, body)) return;
   for (int64_t task = 0; task < tasks; ++task) body(task, 0);
+}
+
+void ParallelTeams(int threads, int64_t tasks, absl::FunctionRef<void(int64_t)> body,
+                   absl::FunctionRef<void()> idle) {
+  threads = std::min(threads, kMaxThreads);
+  if (threads > 1 && tasks > 1 && Pool::Get().TryRunTeams(threads, tasks, body, idle)) return;
+  for (int64_t task = 0; task < tasks; ++task) body(task);
 }
 
 }  // namespace braze

@@ -22,4 +22,10 @@ int DefaultThreadCount();
 // must depend on `task` alone.
 void ParallelFor(int threads, int64_t tasks, absl::FunctionRef<void(int64_t, int)> body);
 
+// The same for long tasks that run parallel loops of their own. Where there are fewer tasks than
+// threads, the spare threads are shared out among them for those loops. The caller runs `idle` now
+// and then while it waits for the others.
+void ParallelTeams(int threads, int64_t tasks, absl::FunctionRef<void(int64_t)> body,
+                   absl::FunctionRef<void()> idle);
+
 }  // namespace braze

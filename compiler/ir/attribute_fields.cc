@@ -109,6 +109,7 @@ class Describer {
   void operator()(ConstantAttrs&) {}
   void operator()(CustomCallAttrs&) {}
   void operator()(OneDnnAttrs& a) { DescribeOneDnn(op_, a, f_); }
+  void operator()(ManualAttrs& a) { DescribeManual(a, f_); }
   void operator()(AxesAttrs& a) { f_.Required("dimensions", a.axes); }
   void operator()(WindowAttrs& a) { f_.Optional("window", a.window); }
   void operator()(CholeskyAttrs& a) { f_.Optional("lower", a.lower); }
@@ -222,6 +223,19 @@ class Describer {
 
   void operator()(RngBitsAttrs& a) {
     f_.Choice("algorithm", a.algorithm, {"rng_default", "rng_three_fry", "rng_philox"});
+  }
+
+  void operator()(CollectiveAttrs& a) {
+    DescribeCollective(op_, a, f_);
+    if (op_ == Op::kAllGather || op_ == Op::kReduceScatter || op_ == Op::kAllToAll) {
+      OneDimension(a.axis);
+    }
+  }
+
+  void operator()(ShardingAttrs& a) {
+    f_.Required("counts", a.sharding.counts);
+    f_.Required("tiles", a.sharding.tiles);
+    f_.Optional("open", a.sharding.open_axes);
   }
 
  private:

@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/ir/device_attributes.h"
 #include "compiler/ir/onednn_attributes.h"
 #include "compiler/ir/window.h"
 #include "runtime/custom_call.h"
@@ -208,7 +209,7 @@ using Attributes =
     std::variant<NoAttrs, ConstantAttrs, AxisAttrs, AxesAttrs, PrecisionAttrs, CompareAttrs,
                  SliceAttrs, PadAttrs, GatherAttrs, WindowAttrs, CumulativeAttrs, DotAttrs,
                  ConvolutionAttrs, OneDnnAttrs, WhileAttrs, SortAttrs, TopKAttrs, FftAttrs,
-                 CholeskyAttrs, SolveAttrs, BatchNormAttrs, RngAttrs, RngBitsAttrs,
-                 CustomCallAttrs>;
+                 CholeskyAttrs, SolveAttrs, BatchNormAttrs, RngAttrs, RngBitsAttrs, CollectiveAttrs,
+                 ShardingAttrs, ManualAttrs, CustomCallAttrs>;
 
 }  // namespace braze

@@ -11,7 +11,7 @@ Values Node::results() const {
 }
 
 bool Node::HasSideEffect() const {
-  if (op == Op::kRng) return true;
+  if (op == Op::kRng || IsCollective(op)) return true;
   if (op == Op::kCustomCall) return attrs<CustomCallAttrs>().has_side_effect;
   return std::ranges::any_of(regions, [](const GraphPtr& r) { return r->has_side_effect(); });
 }

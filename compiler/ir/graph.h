@@ -86,7 +86,7 @@ struct Node {
   }
 
   // Such a node is never dropped, merged, hoisted or reordered with another of its kind. It holds
-  // for rng, custom calls that say so, and nodes whose regions contain either.
+  // for rng, collectives, custom calls that say so, and nodes whose regions contain any of them.
   bool HasSideEffect() const;
 };
 
@@ -121,6 +121,12 @@ struct Module {
   // Parameters that the model lets a run overwrite, each with the result that should take its
   // memory, or -1 for any.
   std::vector<std::pair<int, int>> donations;
+  // If these are not empty, the executable takes and gives each array as a stack of the tiles that
+  // its process holds.
+  std::vector<Sharding> parameter_shardings, result_shardings;
+  // Above 1, the model was written for one device of so many, and each parameter and result has
+  // gained a first axis with an entry for each.
+  int64_t replicas = 1;
 };
 
 inline const Shape& Value::shape() const { return node->shapes[index]; }

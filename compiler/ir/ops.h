@@ -144,6 +144,16 @@ inline constexpr int kVariadic = -1;
   OP(kBatchNormGrad,       "batch-norm-grad",       5,         kOpaque,   kNoFlags,             8, BatchNormAttrs,   BatchNormGrad) \
   OP(kRng,                 "rng",                   2,         kOpaque,   kNoFlags,           100, RngAttrs,         Rng)       \
   OP(kRngBitGenerator,     "rng-bit-generator",     1,         kOpaque,   kNoFlags,            60, RngBitsAttrs,     RngBitGenerator) \
+  OP(kAllReduce,           "all-reduce",            1,         kOpaque,   kNoFlags,             0, CollectiveAttrs,  Exchange) \
+  OP(kReduceScatter,       "reduce-scatter",        1,         kOpaque,   kNoFlags,             0, CollectiveAttrs,  ExchangeParts) \
+  OP(kAllGather,           "all-gather",            1,         kOpaque,   kNoFlags,             0, CollectiveAttrs,  ExchangeParts) \
+  OP(kAllToAll,            "all-to-all",            1,         kOpaque,   kNoFlags,             0, CollectiveAttrs,  ExchangeParts) \
+  OP(kCollectiveBroadcast, "collective-broadcast",  1,         kOpaque,   kNoFlags,             0, CollectiveAttrs,  Exchange) \
+  OP(kCollectivePermute,   "collective-permute",    1,         kOpaque,   kNoFlags,             0, CollectiveAttrs,  Permute) \
+  OP(kReplicaId,           "replica-id",            0,         kOpaque,   kNoFlags,             0, NoAttrs,          DeviceId) \
+  OP(kPartitionId,         "partition-id",          0,         kOpaque,   kNoFlags,             0, NoAttrs,          DeviceId) \
+  OP(kShardingHint,        "sharding-hint",         1,         kOpaque,   kNoFlags,             0, ShardingAttrs,    ShardingHint) \
+  OP(kManual,              "manual",                kVariadic, kOpaque,   kNoFlags,             0, ManualAttrs,      Manual) \
   OP(kCustomCall,          "custom-call",           kVariadic, kOpaque,   kNoFlags,             0, CustomCallAttrs,  CustomCall)
 
 enum class Op : uint8_t {
@@ -171,6 +181,8 @@ inline constexpr OpInfo kOpTable[] = {
 constexpr const OpInfo& Info(Op op) { return kOpTable[static_cast<int>(op)]; }
 constexpr std::string_view Name(Op op) { return Info(op).name; }
 constexpr bool Commutes(Op op) { return (Info(op).flags & kCommutes) != 0; }
+constexpr bool IsCollective(Op op) { return op >= Op::kAllReduce && op <= Op::kCollectivePermute; }
+constexpr bool IsDeviceId(Op op) { return op == Op::kReplicaId || op == Op::kPartitionId; }
 
 std::optional<Op> ParseOp(std::string_view name);
 

@@ -15,6 +15,9 @@ bool MayHaveRegions(const Node& node) {
   switch (node.op) {
     case Op::kScatter:
     case Op::kSort:
+    case Op::kAllReduce:
+    case Op::kReduceScatter:
+    case Op::kManual:
     case Op::kSelectAndScatter:
     case Op::kOneDnnMatMul:
     case Op::kOneDnnConvolution: return true;
@@ -24,7 +27,8 @@ bool MayHaveRegions(const Node& node) {
 
 bool MayHaveTokens(const Node& node) {
   return node.kind() == OpKind::kControl || node.op == Op::kParameter || node.op == Op::kConstant ||
-         node.op == Op::kCopy || node.op == Op::kOptimizationBarrier || node.op == Op::kCustomCall;
+         node.op == Op::kCopy || node.op == Op::kOptimizationBarrier ||
+         node.op == Op::kCustomCall || node.op == Op::kManual;
 }
 
 absl::Status CheckResults(const Node& node, const Shapes& shapes) {

@@ -84,6 +84,8 @@ Attributes DefaultAttributes(Op op);
 // syntax of their own, and no fields here.
 void DescribeAttributes(Op op, Attributes& attributes, TextFields& fields);
 void DescribeOneDnn(Op op, OneDnnAttrs& attrs, TextFields& fields);
+void DescribeCollective(Op op, CollectiveAttrs& attrs, TextFields& fields);
+void DescribeManual(ManualAttrs& attrs, TextFields& fields);
 
 // The attributes that name the regions of `op`, one for each; for a conditional, the one list.
 absl::Span<const std::string_view> RegionFields(Op op);

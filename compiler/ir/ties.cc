@@ -4,8 +4,10 @@ namespace braze {
 
 std::optional<int> TiedOperand(const Node& node, int index) {
   if (node.kind() == OpKind::kInPlace || node.op == Op::kWhile) return index;
-  if (node.op == Op::kCustomCall) {
-    for (const auto& [result, operand] : node.attrs<CustomCallAttrs>().aliases) {
+  if (node.op == Op::kCustomCall || node.op == Op::kManual) {
+    const auto& aliases = node.op == Op::kManual ? node.attrs<ManualAttrs>().aliases
+                                                 : node.attrs<CustomCallAttrs>().aliases;
+    for (const auto& [result, operand] : aliases) {
       if (result == index) return static_cast<int>(operand);
     }
   }

@@ -45,7 +45,7 @@ class RegionWalk {
  private:
   bool Enters(const Node& node) const {
     if (steps_only_) return node.op == Op::kWhile || node.op == Op::kConditional;
-    return !node.regions.empty();
+    return !node.regions.empty() && node.op != Op::kManual;
   }
 
   absl::StatusOr<GraphPtr> WithRewrittenRegions(const GraphPtr& graph) {

@@ -21,7 +21,7 @@ using GraphRewrite = absl::FunctionRef<absl::StatusOr<GraphPtr>(const GraphPtr& 
 absl::StatusOr<GraphPtr> TransformShallow(const GraphPtr& graph, NodeRewrite rewrite);
 
 // Applies `rewrite` to every region, innermost first, and then to `graph`. A shared region is
-// rewritten once.
+// rewritten once. The body of a manual node is a program of its own, and is left alone.
 absl::StatusOr<GraphPtr> ForEachGraph(const GraphPtr& graph, GraphRewrite rewrite);
 
 // The same for the graphs that run as steps: `graph` and the regions of loops and conditionals.
