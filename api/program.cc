@@ -1,17 +1,24 @@
 #include "api/program.h"
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
 #include "api/compile.h"
+#include "api/padded_call.h"
 #include "compiler/import/onnx/staged_runner.h"
 #include "compiler/ir/builder.h"
+#include "passes/padding/padding.h"
 #include "runtime/status.h"
 
 namespace braze {
 namespace {
+
+// Shapes that share a padded executable cost a few kilobytes each, so more of them are kept.
+constexpr size_t kShapesPerExecutable = 4;
+// The whole model, as opposed to one of its stages.
+constexpr uint64_t kWholeModel = 0;
 
 // The same program, with constants in place of the `frozen` parameters.
 absl::StatusOr<Module> Freeze(const Module& module, const std::map<int, Tensor>& frozen) {
@@ -39,8 +46,11 @@ absl::StatusOr<Module> Freeze(const Module& module, const std::map<int, Tensor>&
 
 struct Program::Specialization {
   std::vector<Shape> shapes;
+  bool may_pad = false;
   std::once_flag compiled;
   absl::StatusOr<std::shared_ptr<const Executable>> executable;
+  // The executable that `executable` calls on padded arrays, if it does. Written under `mutex_`.
+  const Executable* shared = nullptr;
 };
 
 absl::StatusOr<std::shared_ptr<const Program>> Program::Create(Model model,
@@ -58,7 +68,7 @@ absl::StatusOr<std::shared_ptr<const Program>> Program::Create(Model model,
 }
 
 Program::Program(Model model, ProgramOptions options)
-    : model_(std::move(model)), options_(std::move(options)) {
+    : model_(std::move(model)), options_(std::move(options)), graphs_(options_.cache_capacity) {
   for (const auto& [position, weight] : options_.frozen) {
     weight.storage()->set_stability(Storage::Stability::kConstant);
   }
@@ -68,15 +78,8 @@ Program::Program(Model model, ProgramOptions options)
     positions_.push_back(position);
   }
   if (model_.onnx() == nullptr) return;
-  const auto compile_stage = [this,
-                              count = std::make_shared<std::atomic<int>>()](const Module& stage) {
-    if (options_.observe_stage) options_.observe_stage(stage);
-    CompileOptions own = options_.compile;
-    if (!own.dump_directory.empty())
-      absl::StrAppendFormat(&own.dump_directory, "/stage-%02d", (*count)++);
-    return CompileModule(stage, own);
-  };
-  stages_ = std::make_unique<onnx::StagedRunner>(model_.onnx(), options_.frozen, compile_stage,
+  stages_ = std::make_unique<onnx::StagedRunner>(model_.onnx(), options_.frozen,
+                                                 std::bind_front(&Program::CompileStage, this),
                                                  options_.cache_capacity);
 }
 
@@ -86,6 +89,37 @@ absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileModule(
     const Module& module, const CompileOptions& options) const {
   BRAZE_ASSIGN_OR_RETURN(const Module folded, derived_.Fold(module, options));
   return Compile(folded, options);
+}
+
+absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileStage(const Module& stage,
+                                                                        uint64_t family) const {
+  const auto compile = [this](const Module& module) {
+    if (options_.observe_stage) options_.observe_stage(module);
+    CompileOptions own = options_.compile;
+    const int number = compiled_stages_++;
+    absl::StrAppend(&own.name, own.name.empty() ? "" : " ", "stage ", number);
+    if (!own.dump_directory.empty())
+      absl::StrAppendFormat(&own.dump_directory, "/stage-%02d", number);
+    return CompileModule(module, own);
+  };
+  if (options_.pad_shapes) {
+    if (auto padded = CompilePadded(stage, family, compile)) return padded;
+  }
+  return graphs_.Get(stage, family, compile);
+}
+
+std::shared_ptr<const Executable> Program::CompilePadded(const Module& module, uint64_t family,
+                                                         GraphCache::Compiler compile,
+                                                         const Executable** shared) const {
+  // A padded call copies its arguments, which would undo the point of donating them.
+  if (!module.donations.empty()) return nullptr;
+  std::optional<PaddedGraph> padded = PadGraph(*module.entry, sightings_, family);
+  if (!padded) return nullptr;
+  // Any error is for the exact shapes to report.
+  auto executable = graphs_.Get(padded->module, family, compile).value_or(nullptr);
+  if (executable == nullptr) return nullptr;
+  if (shared != nullptr) *shared = executable.get();
+  return MakePaddedCall(*module.entry, std::move(executable), std::move(padded->numbers));
 }
 
 std::vector<Shape> Program::WithFrozen(absl::Span<const Shape> shapes) const {
@@ -124,37 +158,77 @@ std::shared_ptr<Program::Specialization> Program::Touch(
   return cache_.front();
 }
 
+std::shared_ptr<Program::Specialization> Program::FindOrAdd(absl::Span<const Shape> shapes,
+                                                            bool may_pad) const {
+  const std::scoped_lock lock(mutex_);
+  auto entry = Touch([&](const auto& cached) { return std::ranges::equal(cached, shapes); });
+  if (entry != nullptr && (may_pad || entry->shared == nullptr)) return entry;
+  // An exact executable hides the padded one from now on.
+  entry = cache_.emplace_front(std::make_shared<Specialization>());
+  entry->shapes.assign(shapes.begin(), shapes.end());
+  entry->may_pad = may_pad;
+  return entry;
+}
+
+Program::Entries Program::Evict() const {
+  absl::flat_hash_set<const void*> executables;
+  auto first = cache_.begin();
+  for (size_t kept = 0; first != cache_.end(); ++first, ++kept) {
+    const void* shared = (*first)->shared;
+    executables.insert(shared != nullptr ? shared : first->get());
+    if (executables.size() > options_.cache_capacity ||
+        kept / kShapesPerExecutable >= options_.cache_capacity) {
+      break;
+    }
+  }
+  Entries evicted;
+  evicted.splice(evicted.end(), cache_, first, cache_.end());
+  return evicted;
+}
+
 absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileOnce(
     const std::shared_ptr<Specialization>& entry) const {
   std::call_once(entry->compiled, [&] {
+    const auto compile = [&](const Module& any) { return CompileModule(any, options_.compile); };
     const absl::StatusOr<Module> module = Import(entry->shapes);
-    entry->executable = module.ok() ? CompileModule(*module, options_.compile) : module.status();
+    const Executable* shared = nullptr;
+    if (module.ok() && options_.pad_shapes &&
+        !std::ranges::all_of(inputs_, &ModelParameter::is_static)) {
+      if (entry->may_pad) {
+        entry->executable = CompilePadded(*module, kWholeModel, compile, &shared);
+      } else {
+        sightings_.OfEntry(*module->entry, kWholeModel);
+      }
+    }
+    if (shared == nullptr) entry->executable = module.ok() ? compile(*module) : module.status();
     // Evicting only now lets the new executable take over the packed weights of the old one, and
     // a failure, which may not recur, displaces nothing. Entries are freed outside the lock.
-    std::vector<std::shared_ptr<Specialization>> evicted;
+    Entries evicted;
     const std::lock_guard lock(mutex_);
+    entry->shared = shared;
     const bool needs_stages = absl::IsFailedPrecondition(module.status());
     if (!entry->executable.ok() && !needs_stages) cache_.remove(entry);
-    for (; cache_.size() > options_.cache_capacity; cache_.pop_back()) {
-      evicted.push_back(std::move(cache_.back()));
-    }
+    evicted = Evict();
   });
   return entry->executable;
 }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Program::Specialize(
     absl::Span<const Shape> shapes) const {
-  std::unique_lock lock(mutex_);
-  auto entry = Touch([&](const auto& cached) { return std::ranges::equal(cached, shapes); });
-  if (entry == nullptr) {
-    entry = cache_.emplace_front(std::make_shared<Specialization>());
-    entry->shapes.assign(shapes.begin(), shapes.end());
+  // The entry may be that of a call, which turns out to be padded.
+  for (;;) {
+    const std::shared_ptr<Specialization> entry = FindOrAdd(shapes, false);
+    auto executable = CompileOnce(entry);
+    if (entry->shared == nullptr) return executable;
   }
-  lock.unlock();
-  return CompileOnce(entry);
 }
 
-absl::StatusOr<std::shared_ptr<const Executable>> Program::Specialize(
+absl::StatusOr<std::shared_ptr<const Executable>> Program::Prepare(
+    absl::Span<const Shape> shapes) const {
+  return CompileOnce(FindOrAdd(shapes, true));
+}
+
+absl::StatusOr<std::shared_ptr<const Executable>> Program::Prepare(
     absl::Span<const Tensor> arguments) const {
   std::unique_lock lock(mutex_);
   const auto entry = Touch([&](const auto& cached) {
@@ -164,12 +238,12 @@ absl::StatusOr<std::shared_ptr<const Executable>> Program::Specialize(
   if (entry != nullptr) return CompileOnce(entry);
   std::vector<Shape> shapes;
   for (const Tensor& argument : arguments) shapes.push_back(argument.shape());
-  return Specialize(shapes);
+  return Prepare(shapes);
 }
 
 absl::StatusOr<std::vector<Tensor>> Program::Run(absl::Span<const Tensor> arguments,
                                                  const RunOptions& options) const {
-  const auto executable = Specialize(arguments);
+  const auto executable = Prepare(arguments);
   if (absl::IsFailedPrecondition(executable.status()) && stages_ != nullptr) {
     absl::StatusOr<std::vector<Tensor>> results = stages_->Run(arguments, options);
     if (results.ok()) return results;

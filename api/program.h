@@ -1,8 +1,10 @@
-// A model that is ready to be called: it owns the weights, and compiles for each set of input
-// shapes on first use.
+// A model that is ready to be called: it owns the weights, and finds or compiles an executable for
+// each set of input shapes on first use.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <list>
 #include <map>
@@ -14,9 +16,11 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "api/derived_constants.h"
+#include "api/graph_cache.h"
 #include "api/model.h"
 #include "compiler/ir/graph.h"
 #include "compiler/options.h"
+#include "passes/padding/sightings.h"
 #include "runtime/executable.h"
 #include "runtime/tensor.h"
 
@@ -33,6 +37,9 @@ struct ProgramOptions {
   std::map<int, Tensor> frozen;
   // Whether a run overwrites the inputs that the model marks as donated.
   bool donate = true;
+  // Whether extents that differ from those of the first call are padded, so that similar shapes
+  // share their code. Otherwise each set of shapes is compiled.
+  bool pad_shapes = true;
   // How many executables to keep, of the model or of each stage. The least recently used one goes
   // first.
   size_t cache_capacity = 64;
@@ -55,12 +62,15 @@ class Program {
   // The IR before any pass, with the frozen parameters as constants.
   absl::StatusOr<Module> Import(absl::Span<const Shape> shapes) const;
 
-  // Compiles unless the cache has it. Callers that ask for the same shapes at once share one
-  // compilation, and hold up no one else. The error is FailedPrecondition if shapes inside the
-  // model depend on data: then only Run works.
+  // Compiles for exactly these shapes, unless the cache has that. Callers that ask for the same
+  // shapes at once share one compilation, and hold up no one else. The error is FailedPrecondition
+  // if shapes inside the model depend on data: then only Run works.
   absl::StatusOr<std::shared_ptr<const Executable>> Specialize(
       absl::Span<const Shape> shapes) const;
-  absl::StatusOr<std::shared_ptr<const Executable>> Specialize(
+  // What a call with these shapes runs: the exact executable if the cache has one, and else perhaps
+  // a padded one. Shapes keep their choice, and so equal inputs give equal bits.
+  absl::StatusOr<std::shared_ptr<const Executable>> Prepare(absl::Span<const Shape> shapes) const;
+  absl::StatusOr<std::shared_ptr<const Executable>> Prepare(
       absl::Span<const Tensor> arguments) const;
 
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> arguments,
@@ -68,6 +78,7 @@ class Program {
 
  private:
   struct Specialization;
+  using Entries = std::list<std::shared_ptr<Specialization>>;
 
   Program(Model model, ProgramOptions options);
 
@@ -76,11 +87,20 @@ class Program {
   std::vector<Shape> WithFrozen(absl::Span<const Shape> shapes) const;
   absl::StatusOr<std::shared_ptr<const Executable>> CompileModule(
       const Module& module, const CompileOptions& options) const;
+  absl::StatusOr<std::shared_ptr<const Executable>> CompileStage(const Module& stage,
+                                                                 uint64_t family) const;
+  // Null where the module is better compiled as it is. `shared` is set to the padded executable.
+  std::shared_ptr<const Executable> CompilePadded(const Module& module, uint64_t family,
+                                                  GraphCache::Compiler compile,
+                                                  const Executable** shared = nullptr) const;
+  std::shared_ptr<Specialization> FindOrAdd(absl::Span<const Shape> shapes, bool may_pad) const;
   // Moves the entry that `matches` to the front and gives it, or null. Needs `mutex_`.
   std::shared_ptr<Specialization> Touch(
       absl::FunctionRef<bool(const std::vector<Shape>&)> matches) const;
   absl::StatusOr<std::shared_ptr<const Executable>> CompileOnce(
       const std::shared_ptr<Specialization>& entry) const;
+  // Takes out the entries that exceed the cache's capacity. Needs `mutex_`.
+  Entries Evict() const;
 
   Model model_;
   ProgramOptions options_;
@@ -89,11 +109,14 @@ class Program {
   std::vector<int> positions_;
 
   std::unique_ptr<const onnx::StagedRunner> stages_;
+  mutable std::atomic<int> compiled_stages_ = 0;
   mutable DerivedConstants derived_;
+  mutable Sightings sightings_;
+  mutable GraphCache graphs_;
 
   mutable std::mutex mutex_;
   // Most recently used first.
-  mutable std::list<std::shared_ptr<Specialization>> cache_;
+  mutable Entries cache_;
 };
 
 }  // namespace braze

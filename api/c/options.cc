@@ -30,6 +30,10 @@ void braze_options_set_donate(braze_options* options, int32_t allowed) {
   options->program.donate = allowed != 0;
 }
 
+void braze_options_set_pad_shapes(braze_options* options, int32_t allowed) {
+  options->program.pad_shapes = allowed != 0;
+}
+
 void braze_options_disable_pass(braze_options* options, const char* name) {
   options->program.compile.disabled_passes.emplace_back(name);
 }

@@ -60,14 +60,15 @@ absl::Status NewProgram(const Model& model, const braze_options& given, braze_pr
 }
 
 absl::Status NewExecutable(const braze_program& program, absl::Span<const braze_shape> inputs,
-                           braze_executable** handle) {
+                           bool exact, braze_executable** handle) {
   absl::InlinedVector<Shape, 8> shapes;
   for (const braze_shape& input : inputs) {
     auto shape = ToShape(input);
     if (!shape.ok()) return At(absl::StrCat("input ", shapes.size()), shape.status());
     shapes.push_back(*std::move(shape));
   }
-  BRAZE_ASSIGN_OR_RETURN(auto executable, program.program->Specialize(shapes));
+  BRAZE_ASSIGN_OR_RETURN(auto executable, exact ? program.program->Specialize(shapes)
+                                                : program.program->Prepare(shapes));
   *handle = new braze_executable{executable, program.interrupt};
   std::vector<braze_donation>& donations = (*handle)->donations;
   for (int32_t i = 0; i < std::ssize(shapes); ++i) {
@@ -216,7 +217,7 @@ braze_error* braze_program_run(const braze_program* program, const braze_array* 
                                size_t output_count) {
   const auto tensors = braze::BorrowAll({inputs, input_count}, "input");
   if (!tensors.ok()) return braze::ToError(tensors.status());
-  const auto executable = program->program->Specialize(*tensors);
+  const auto executable = program->program->Prepare(*tensors);
   if (absl::IsFailedPrecondition(executable.status())) {
     return braze::ToError(braze::RunInStages(*program, *tensors, {outputs, output_count}));
   }
@@ -243,7 +244,12 @@ void braze_results_free(braze_results* results) { delete results; }
 
 braze_error* braze_program_specialize(const braze_program* program, const braze_shape* shapes,
                                       size_t count, braze_executable** executable) {
-  return braze::ToError(braze::NewExecutable(*program, {shapes, count}, executable));
+  return braze::ToError(braze::NewExecutable(*program, {shapes, count}, true, executable));
+}
+
+braze_error* braze_program_prepare(const braze_program* program, const braze_shape* shapes,
+                                   size_t count, braze_executable** executable) {
+  return braze::ToError(braze::NewExecutable(*program, {shapes, count}, false, executable));
 }
 
 void braze_program_free(braze_program* program) { delete program; }

@@ -12,6 +12,7 @@
 #include "api/command.h"
 #include "api/python/arrays.h"
 #include "api/python/callbacks.h"
+#include "api/python/description.h"
 #include "api/python/jax.h"
 #include "braze/braze.h"
 
@@ -55,7 +56,7 @@ class Callable {
       shapes.push_back(view.shape);
       inputs.emplace_back(view.shape, view.data);
     }
-    const Result<Executable> specialized = WithoutGil([&] { return program_.Specialize(shapes); });
+    const Result<Executable> specialized = WithoutGil([&] { return program_.Prepare(shapes); });
     if (specialized.status().code() == BRAZE_FAILED_PRECONDITION) return RunInStages(inputs, out);
     const Executable executable = Unwrap(specialized);
     const std::vector<Held> results = PlaceResults(executable, held, out);
@@ -69,6 +70,32 @@ class Callable {
     return arrays;
   }
 
+  // For dense arrays that the caller keeps alive. DLPack would take microseconds over each weight.
+  nb::list RunAt(const std::vector<uintptr_t>& addresses, const std::vector<Dims>& dims) const {
+    if (addresses.size() != inputs_.size() || dims.size() != inputs_.size()) {
+      throw Error("the program takes " + std::to_string(inputs_.size()) + " inputs");
+    }
+    std::vector<Input> inputs;
+    inputs.reserve(inputs_.size());
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      const void* data = reinterpret_cast<const void*>(addresses[i]);
+      inputs.emplace_back(Shape{inputs_[i].shape.type, dims[i]}, data);
+    }
+    return RunInStages(inputs, std::nullopt);
+  }
+
+  // Nothing if they depend on the inputs.
+  std::optional<nb::list> outputs() const {
+    std::vector<Shape> shapes;
+    for (const Parameter& input : inputs_) shapes.push_back(input.shape);
+    const Result<Executable> executable = WithoutGil([&] { return program_.Specialize(shapes); });
+    if (!executable.ok()) return std::nullopt;
+    std::vector<Parameter> results;
+    for (const Shape& shape : executable->outputs()) results.push_back({"", shape});
+    return Describe(results);
+  }
+
  private:
   // The results' shapes are known only afterwards.
   nb::list RunInStages(const std::vector<Input>& inputs,
@@ -80,7 +107,7 @@ class Callable {
     nb::list arrays;
     for (const Array& result : results) {
       nb::object array = AsNumPy(result).array;
-      if (out) {
+      if (out && !(*out)[arrays.size()].is_none()) {
         const std::string what = "out[" + std::to_string(arrays.size()) + "]";
         const Held given = Hold((*out)[arrays.size()], result.shape().type, what);
         if (!given.writable) throw Error(what + " is written, so" + kWritable);
@@ -108,7 +135,7 @@ class Callable {
     }
     std::vector<Held> results;
     for (size_t i = 0; i < shapes.size(); ++i) {
-      if (out) {
+      if (out && !(*out)[i].is_none()) {
         const std::string what = "out[" + std::to_string(i) + "]";
         results.push_back(Hold((*out)[i], shapes[i].type, what));
         if (!results[i].writable) throw Error(what + " is written, so" + kWritable);
@@ -162,6 +189,7 @@ void Define(nb::module_& module) {
   module.attr("version") = braze_version();
   const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "braze";
+  error.attr("code") = int{BRAZE_INVALID_ARGUMENT};
 
   nb::class_<Model>(module, "Model")
       .def_static("load",
@@ -175,6 +203,11 @@ void Define(nb::module_& module) {
                     return Unwrap(WithoutGil([&] { return Model::Parse(view); }));
                   })
       .def("parameters", [](const Model& model) { return Describe(model.parameters()); })
+      .def("describe", DescribeModel)
+      .def("override",
+           [](const Model& model, const std::vector<std::string>& names) {
+             return Unwrap(WithoutGil([&] { return model.Override(names); }));
+           })
       .def("compile", CompileModel);
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())
@@ -182,10 +215,13 @@ void Define(nb::module_& module) {
       .def_rw("bf16", &Options::bf16)
       .def_rw("seed", &Options::seed)
       .def_rw("donate", &Options::donate)
+      .def_rw("pad_shapes", &Options::pad_shapes)
       .def_rw("disabled_passes", &Options::disabled_passes)
       .def_rw("dump_directory", &Options::dump_directory);
   nb::class_<Callable>(module, "Program")
       .def("inputs", &Callable::inputs)
+      .def("outputs", &Callable::outputs)
+      .def("run_at", &Callable::RunAt)
       .def("run", &Callable::Run, nb::arg("inputs"), nb::arg("out").none());
   module.def("run_command", RunCommand);
   DefineJax(module);

@@ -56,6 +56,17 @@ class Model {
   std::vector<Parameter> parameters() const {
     return detail::ListParameters(braze_model_parameters, handle());
   }
+  std::shared_ptr<braze_description> Describe() const {
+    return {braze_model_describe(handle()), braze_description_free};
+  }
+  // The same model, with these overridable inputs among its parameters.
+  Result<Model> Override(const std::vector<std::string>& names) const {
+    std::vector<const char*> texts;
+    texts.reserve(names.size());
+    for (const std::string& name : names) texts.push_back(name.c_str());
+    return detail::Make<Model, braze_model>(braze_model_override, handle(), texts.data(),
+                                            texts.size());
+  }
   const braze_model* handle() const { return handle_.get(); }
 
  private:
@@ -74,6 +85,8 @@ struct Options {
   uint64_t seed = 0;
   // Lets a run overwrite the inputs that the model marks as donated.
   bool donate = false;
+  // Pads extents that differ from the first call's, so that similar shapes share their code.
+  bool pad_shapes = true;
   // Constant weights, by position among the model's parameters. They are copied and packed once.
   std::map<size_t, Input> frozen;
   std::map<std::string, CustomCall> custom_calls;
@@ -124,6 +137,13 @@ class Program {
     return detail::ListParameters<braze_program>(braze_program_inputs, handle_.get());
   }
 
+  // The executable that a call with these shapes runs, which may pad them.
+  Result<Executable> Prepare(const std::vector<Shape>& shapes) const {
+    return detail::Make<Executable, braze_executable>(braze_program_prepare, handle_.get(),
+                                                      detail::ToC(shapes).data(), shapes.size());
+  }
+
+  // Compiles for exactly these shapes. Calls use that executable too while the program keeps it.
   Result<Executable> Specialize(const std::vector<Shape>& shapes) const {
     return detail::Make<Executable, braze_executable>(braze_program_specialize, handle_.get(),
                                                       detail::ToC(shapes).data(), shapes.size());
@@ -170,6 +190,7 @@ inline Result<std::shared_ptr<braze_options>> Options::ToHandle() const {
   braze_options_set_bf16(options, bf16 ? 1 : 0);
   braze_options_set_seed(options, seed);
   braze_options_set_donate(options, donate ? 1 : 0);
+  braze_options_set_pad_shapes(options, pad_shapes ? 1 : 0);
   braze_options_set_interrupt(options, interrupt);
   braze_options_set_dump_directory(options, dump_directory.c_str());
   for (const std::string& name : disabled_passes) braze_options_disable_pass(options, name.c_str());

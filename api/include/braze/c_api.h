@@ -121,6 +121,42 @@ BRAZE_API braze_error* braze_model_parse(const void* bytes, size_t size, braze_m
 BRAZE_API const braze_parameter* braze_model_parameters(const braze_model* model, size_t* count);
 BRAZE_API void braze_model_free(braze_model* model);
 
+/* An input or an output as the model declares it. An extent's name may be empty. */
+typedef struct braze_declaration {
+  const char* name;
+  braze_shape shape;
+  const char* const* extent_names;
+  int32_t any_rank;
+} braze_declaration;
+typedef struct braze_declarations {
+  const braze_declaration* data;
+  size_t size;
+} braze_declarations;
+
+typedef struct braze_property {
+  const char* key;
+  const char* value;
+} braze_property;
+typedef struct braze_properties {
+  const braze_property* data;
+  size_t size;
+} braze_properties;
+
+/* ONNX alone has more than inputs. Later releases may add fields at the end. */
+typedef struct braze_description {
+  braze_declarations inputs;
+  braze_declarations outputs;
+  braze_declarations overridable; /* Inputs that have an initializer, and so are constants. */
+  braze_properties header;        /* "producer_name", "graph.name" and so on, as in onnx.proto. */
+  braze_properties metadata;
+} braze_description;
+
+BRAZE_API braze_description* braze_model_describe(const braze_model* model);
+BRAZE_API void braze_description_free(braze_description* description);
+/* The same model, with these overridable inputs among its parameters. */
+BRAZE_API braze_error* braze_model_override(const braze_model* model, const char* const* names,
+                                            size_t count, braze_model** overridden);
+
 /* Custom calls: functions of the host that a model calls by name. */
 
 /* Numbers if `array.data` is set, a string if `string` is, and otherwise a dictionary. */
@@ -165,6 +201,9 @@ BRAZE_API void braze_options_set_bf16(braze_options* options, int32_t allowed);
 BRAZE_API void braze_options_set_seed(braze_options* options, uint64_t seed);
 /* If not 0, a run overwrites the inputs that the model marks as donated. */
 BRAZE_API void braze_options_set_donate(braze_options* options, int32_t allowed);
+/* If not 0, the default, extents that differ from the first call's are padded, so that similar
+ * shapes share their code. */
+BRAZE_API void braze_options_set_pad_shapes(braze_options* options, int32_t allowed);
 BRAZE_API void braze_options_disable_pass(braze_options* options, const char* name);
 /* The IR is written to this folder after each pass. */
 BRAZE_API void braze_options_set_dump_directory(braze_options* options, const char* path);
@@ -189,7 +228,7 @@ BRAZE_API braze_error* braze_compile(const braze_model* model, const braze_optio
                                      braze_program** program);
 /* The model's parameters that are not frozen. */
 BRAZE_API const braze_parameter* braze_program_inputs(const braze_program* program, size_t* count);
-/* Specializes for the inputs and runs. */
+/* Prepares for the inputs and runs. */
 BRAZE_API braze_error* braze_program_run(const braze_program* program, const braze_array* inputs,
                                          size_t input_count, const braze_array* outputs,
                                          size_t output_count);
@@ -205,6 +244,10 @@ BRAZE_API void braze_results_free(braze_results* results);
 BRAZE_API braze_error* braze_program_specialize(const braze_program* program,
                                                 const braze_shape* shapes, size_t count,
                                                 braze_executable** executable);
+/* The executable that a call with these shapes runs, which may pad them. */
+BRAZE_API braze_error* braze_program_prepare(const braze_program* program,
+                                             const braze_shape* shapes, size_t count,
+                                             braze_executable** executable);
 BRAZE_API void braze_program_free(braze_program* program);
 
 BRAZE_API const braze_shape* braze_executable_outputs(const braze_executable* executable,

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import numpy.typing as npt
@@ -9,18 +9,32 @@ version: str
 # A name, a type (None for a token) and extents (-1 where the input chooses).
 _Parameter = tuple[str, np.dtype[Any] | None, list[int]]
 
-class Error(RuntimeError): ...
+# The same, but an open extent is its name or None, and an open rank has no extents.
+_Declaration = tuple[str, np.dtype[Any], list[int | str | None] | None]
+
+class _Description(TypedDict):
+    inputs: list[_Declaration]
+    outputs: list[_Declaration]
+    overridable: list[_Declaration]
+    header: dict[str, str]
+    metadata: dict[str, str]
+
+class Error(RuntimeError):
+    code: int
 
 class Options:
     threads: int
     bf16: bool
     seed: int
     donate: bool
+    pad_shapes: bool
     disabled_passes: list[str]
     dump_directory: str
 
 class Program:
     def inputs(self) -> list[_Parameter]: ...
+    def outputs(self) -> list[_Parameter] | None: ...
+    def run_at(self, addresses: Sequence[int], shapes: Sequence[Sequence[int]], /) -> list[npt.NDArray[Any]]: ...
     def run(self, inputs: Sequence[object], out: Sequence[object] | None) -> list[npt.NDArray[Any]]: ...
 
 class Model:
@@ -29,6 +43,8 @@ class Model:
     @staticmethod
     def parse(contents: bytes, /) -> Model: ...
     def parameters(self) -> list[_Parameter]: ...
+    def describe(self) -> _Description: ...
+    def override(self, names: Sequence[str], /) -> Model: ...
     def compile(
         self, options: Options, frozen: Mapping[int, object], custom_calls: Mapping[str, Callable[..., object]], /
     ) -> Program: ...

@@ -69,11 +69,12 @@ def compile(
     threads: int | None = None,
     precision: Literal["exact", "bf16"] = "exact",
     donate: bool = False,
+    pad_shapes: bool = True,
     seed: int = 0,
     disabled_passes: Sequence[str] = (),
     dump_directory: str | os.PathLike[str] = "",
 ) -> Program:
-    """Compiles a model for this machine. One with open shapes is compiled for each shape on first use.
+    """Compiles a model for this machine. One with open shapes is compiled when it is called.
 
     Args:
         model: HLO text, StableHLO text or bytecode, or ONNX, or the path of a file that holds one.
@@ -83,6 +84,8 @@ def compile(
         threads: By default BRAZE_NUM_THREADS, or as many as the affinity mask and the cgroup allow.
         precision: "bf16" rounds the operands of f32 contractions to bf16.
         donate: Lets a call overwrite the inputs that the model marks as donated, and return results in them.
+        pad_shapes: Pads extents that differ from the first call's, so that similar shapes share their code.
+            Otherwise each set of shapes is compiled.
         seed: Where the sequence of each rng op starts.
         disabled_passes: Optional passes to leave out.
         dump_directory: Where to write the IR after each pass.
@@ -96,6 +99,7 @@ def compile(
     options.threads = threads or 0
     options.bf16 = precision == "bf16"
     options.donate = donate
+    options.pad_shapes = pad_shapes
     options.seed = seed
     options.disabled_passes = list(disabled_passes)
     options.dump_directory = os.fspath(dump_directory)

@@ -56,8 +56,11 @@ Symbol Scope::Get(int slot) {
     Import(*definition.recipe);
     return symbols_[slot];
   }
+  // A constant does not belong to the node that reads it, nor to an If around that node.
+  const OriginPtr reader = builder_.origin();
   Symbol symbol;
   if (definition.literal.has_storage()) {
+    builder_.set_origin(nullptr);
     symbol = {Form::kTensor, {Wrap(builder_, builder_.Constant(definition.literal))}};
   } else if (parent_ != nullptr) {
     symbol = parent_->Get(slot);
@@ -65,6 +68,7 @@ Symbol Scope::Get(int slot) {
   } else {
     symbol = Read(slot);
   }
+  builder_.set_origin(reader);
   return symbols_[slot] = std::move(symbol);
 }
 
@@ -76,6 +80,9 @@ Symbol Scope::Read(int slot) {
   const auto found = inputs_->find(slot);
   Require(found != inputs_->end(), "reads a value that its graph cannot see");
   Datum assumed = found->second;
+  // An earlier stage may have computed it from shapes, and it is known again by this name.
+  if (assumed.constant)
+    builder_.set_origin(std::make_shared<const Origin>(Origin{absl::StrCat("value", slot)}));
   Symbol symbol{assumed.form};
   for (Tensor& item : assumed.items) {
     if (assumed.constant) {

@@ -5,7 +5,6 @@
 
 #include "compiler/import/onnx/stage.h"
 #include "compiler/import/onnx/tensors.h"
-#include "compiler/ir/queries.h"
 
 namespace braze::onnx {
 namespace {
@@ -80,26 +79,21 @@ class StagedRunner::Execution {
       versions.splice(versions.begin(), versions, found);
       return versions.front();
     }
-    // The copy also puts off freeing an evicted version until the lock is released.
-    const Versions others = versions;
     lock.unlock();
-    std::shared_ptr<const CompiledStage> stage =
-        Compile(ImportStage(*runner_.model_, graph, done, environment_), others);
+    auto stage = std::make_shared<CompiledStage>(
+        CompiledStage{ImportStage(*runner_.model_, graph, done, environment_)});
+    if (stage->graph != nullptr) {
+      stage->executable = Checked(
+          runner_.compile_({std::move(stage->graph)}, reinterpret_cast<uintptr_t>(&versions)));
+    }
+    // It is freed outside the lock.
+    std::shared_ptr<const CompiledStage> evicted;
     const std::scoped_lock relock(runner_.mutex_);
     versions.push_front(stage);
-    if (versions.size() > runner_.capacity_) versions.pop_back();
-    return stage;
-  }
-
-  // What differs between two versions is often only passed on, such as a growing sequence.
-  std::shared_ptr<const CompiledStage> Compile(Stage imported, const Versions& others) const {
-    auto stage = std::make_shared<CompiledStage>(CompiledStage{std::move(imported)});
-    if (stage->graph == nullptr) return stage;
-    const auto twin = std::ranges::find_if(others, [&](const auto& other) {
-      return other->graph != nullptr && SameStructure(*other->graph, *stage->graph);
-    });
-    stage->executable =
-        twin != others.end() ? (*twin)->executable : Checked(runner_.compile_({stage->graph}));
+    if (versions.size() > runner_.capacity_) {
+      evicted = std::move(versions.back());
+      versions.pop_back();
+    }
     return stage;
   }
 

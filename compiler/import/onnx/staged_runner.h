@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <list>
 #include <map>
@@ -20,7 +21,10 @@ namespace braze::onnx {
 // Any number of threads may use it at once.
 class StagedRunner {
  public:
-  using Compiler = std::function<absl::StatusOr<std::shared_ptr<const Executable>>(const Module&)>;
+  // All versions of a stage have one `family`, which is not 0. Many of them have equal graphs,
+  // since what differs is often only passed on, such as a growing sequence.
+  using Compiler = std::function<absl::StatusOr<std::shared_ptr<const Executable>>(
+      const Module&, uint64_t family)>;
 
   // Keeps up to `capacity` versions of each stage. `constants` stand for inputs, by position.
   StagedRunner(std::shared_ptr<const ModelDef> model, std::map<int, Tensor> constants,

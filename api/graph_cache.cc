@@ -1,0 +1,37 @@
+#include "api/graph_cache.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/ir/queries.h"
+
+namespace braze {
+
+absl::StatusOr<std::shared_ptr<const Executable>> GraphCache::Get(const Module& module,
+                                                                  uint64_t family,
+                                                                  Compiler compile) {
+  std::unique_lock lock(mutex_);
+  std::list<std::shared_ptr<Entry>>& entries = families_[family];
+  const auto found = std::ranges::find_if(entries, [&](const auto& entry) {
+    return entry->module.donations == module.donations &&
+           SameStructure(*entry->module.entry, *module.entry);
+  });
+  if (found == entries.end()) {
+    entries.emplace_front(std::make_shared<Entry>())->module = module;
+  } else {
+    entries.splice(entries.begin(), entries, found);
+  }
+  const std::shared_ptr<Entry> entry = entries.front();
+  lock.unlock();
+  std::call_once(entry->compiled, [&] {
+    entry->executable = compile(module);
+    // An entry is freed outside the lock.
+    std::list<std::shared_ptr<Entry>> evicted;
+    const std::scoped_lock relock(mutex_);
+    if (!entry->executable.ok()) entries.remove(entry);
+    while (entries.size() > capacity_) evicted.splice(evicted.end(), entries, --entries.end());
+  });
+  return entry->executable;
+}
+
+}  // namespace braze

@@ -1,0 +1,43 @@
+// Executables by the structure of their graphs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "compiler/ir/graph.h"
+#include "runtime/executable.h"
+
+namespace braze {
+
+// Thread-safe. Callers that ask for one graph at once share its compilation.
+class GraphCache {
+ public:
+  using Compiler =
+      absl::FunctionRef<absl::StatusOr<std::shared_ptr<const Executable>>(const Module&)>;
+
+  // Keeps the `capacity` most recently used executables of each family.
+  explicit GraphCache(size_t capacity) : capacity_(capacity) {}
+
+  absl::StatusOr<std::shared_ptr<const Executable>> Get(const Module& module, uint64_t family,
+                                                        Compiler compile);
+
+ private:
+  struct Entry {
+    Module module;
+    std::once_flag compiled;
+    absl::StatusOr<std::shared_ptr<const Executable>> executable;
+  };
+
+  size_t capacity_;
+  std::mutex mutex_;
+  // Most recently used first.
+  std::map<uint64_t, std::list<std::shared_ptr<Entry>>> families_;
+};
+
+}  // namespace braze
