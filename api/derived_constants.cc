@@ -112,6 +112,8 @@ absl::StatusOr<std::vector<Tensor>> Compute(absl::Span<const GraphPtr> formulas,
   for (const GraphPtr& formula : formulas) results.push_back(b.Inline(*formula, {})[0]);
   BRAZE_ASSIGN_OR_RETURN(const GraphPtr all, std::move(b).Build(results));
   options.dump_directory.clear();
+  options.name.clear();
+  options.inspect = nullptr;
   BRAZE_ASSIGN_OR_RETURN(const auto executable, Compile({all}, options));
   return executable->Run({});
 }

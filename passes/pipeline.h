@@ -11,11 +11,19 @@
 namespace braze {
 
 struct Pass {
+  using Function = absl::StatusOr<Module> (*)(const Module& module, const CompileOptions& options);
+
   std::string_view name;
-  absl::StatusOr<Module> (*run)(const Module& module, const CompileOptions& options);
-  // Whether a program still compiles without it.
+  Function run;
+  // Whether every program runs without it, with results that docs/numerics.md allows.
   bool optional;
+  // What runs in its place when it is disabled. With nothing here, an optional pass is skipped, and
+  // any other refuses the programs in which it has work.
+  Function instead = nullptr;
 };
+
+// What an optional pass comes to when it is disabled.
+Pass SwitchedOff(const Pass& pass);
 
 absl::Span<const Pass> Pipeline();
 

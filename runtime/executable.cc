@@ -52,6 +52,7 @@ absl::StatusOr<std::unique_ptr<ExecutionContext>> Executable::TakeContext() cons
 absl::Status Executable::Run(absl::Span<const Tensor> arguments, absl::Span<Tensor> results,
                              const RunOptions& options) const {
   BRAZE_RETURN_IF_ERROR(Check(arguments, results));
+  if (plan_.guard) BRAZE_RETURN_IF_ERROR(plan_.guard());
   absl::InlinedVector<std::pair<Tensor, int>, 1> copy_outs;
   for (size_t i = 0; i < results.size(); ++i) {
     const Result& result = plan_.results[i];
@@ -65,6 +66,7 @@ absl::Status Executable::Run(absl::Span<const Tensor> arguments, absl::Span<Tens
   }
   BRAZE_ASSIGN_OR_RETURN(std::unique_ptr<ExecutionContext> context, TakeContext());
   BRAZE_RETURN_IF_ERROR(context->Run(arguments, results, options));
+  if (plan_.guard) BRAZE_RETURN_IF_ERROR(plan_.guard());
   for (auto& [given, i] : copy_outs) {
     std::copy_n(results[i].data(), given.shape().bytes(), given.data());
     results[i] = std::move(given);
@@ -78,6 +80,16 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(absl::Span<const Tensor> arg
   std::vector<Tensor> results(plan_.results.size());
   BRAZE_RETURN_IF_ERROR(Run(arguments, absl::MakeSpan(results)));
   return results;
+}
+
+absl::StatusOr<std::vector<Tensor>> Executable::CopyDonated(
+    absl::Span<const Tensor> arguments) const {
+  std::vector<Tensor> copies(arguments.begin(), arguments.end());
+  for (size_t i = 0; i < std::min(copies.size(), plan_.parameters.size()); ++i) {
+    if (!plan_.parameters[i].donated) continue;
+    BRAZE_ASSIGN_OR_RETURN(copies[i], Tensor::CopyOf(arguments[i].shape(), arguments[i].data()));
+  }
+  return copies;
 }
 
 }  // namespace braze

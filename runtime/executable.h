@@ -32,6 +32,9 @@ class Executable {
 
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> arguments) const;
 
+  // The arguments, with copies in place of those that a run would overwrite.
+  absl::StatusOr<std::vector<Tensor>> CopyDonated(absl::Span<const Tensor> arguments) const;
+
  private:
   absl::Status Check(absl::Span<const Tensor> arguments, absl::Span<const Tensor> results) const;
   absl::StatusOr<std::unique_ptr<ExecutionContext>> TakeContext() const;

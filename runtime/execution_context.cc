@@ -7,6 +7,7 @@
 
 #include "runtime/status.h"
 #include "runtime/tiled_kernel.h"
+#include "runtime/timeline.h"
 
 namespace braze {
 namespace {
@@ -36,6 +37,7 @@ ExecutionContext::States ExecutionContext::MakeStates(const Steps& steps) {
   States states;
   for (const Step& step : steps) {
     StepState& state = states.emplace_back();
+    state.number = step_count_++;
     if (const auto* call = std::get_if<CallStep>(&step)) {
       state.routine = call->routine->NewState(plan_.threads);
       scratch_stride_ =
@@ -105,17 +107,33 @@ absl::Status ExecutionContext::Run(absl::Span<const Tensor> arguments,
   }
   options_ = &options;
   BRAZE_RETURN_IF_ERROR(PlaceArena());
+  const int64_t start = plan_.timeline != nullptr ? plan_.timeline->Start(arguments) : 0;
   absl::Status status = RunSteps(plan_.steps, states_);
+  if (plan_.timeline != nullptr) plan_.timeline->Add(Timeline::kRun, start, false);
   workspace_->Release();
   return status;
 }
 
 absl::Status ExecutionContext::RunSteps(const Steps& steps, const States& states) {
+  if (plan_.timeline != nullptr) [[unlikely]]
+    return TimeSteps(steps, states);
+  for (size_t i = 0; i < steps.size(); ++i) BRAZE_RETURN_IF_ERROR(RunStep(steps[i], states[i]));
+  return absl::OkStatus();
+}
+
+absl::Status ExecutionContext::TimeSteps(const Steps& steps, const States& states) {
+  const bool is_nested = &steps != &plan_.steps;
   for (size_t i = 0; i < steps.size(); ++i) {
-    BRAZE_RETURN_IF_ERROR(std::visit([&](const auto& step) { return RunStep(step, states[i]); },
-                                     static_cast<const Step::variant&>(steps[i])));
+    const int64_t start = Timeline::Now();
+    BRAZE_RETURN_IF_ERROR(RunStep(steps[i], states[i]));
+    plan_.timeline->Add(states[i].number, start, is_nested);
   }
   return absl::OkStatus();
+}
+
+absl::Status ExecutionContext::RunStep(const Step& step, const StepState& state) {
+  return std::visit([&](const auto& kind) { return RunStep(kind, state); },
+                    static_cast<const Step::variant&>(step));
 }
 
 absl::Status ExecutionContext::RunStep(const CallStep& step, const StepState& state) {

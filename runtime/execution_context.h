@@ -26,6 +26,8 @@ class ExecutionContext {
  private:
   // Mirrors a Step.
   struct StepState {
+    // As a Timeline counts.
+    int number = 0;
     std::unique_ptr<RoutineState> routine;
     std::vector<std::vector<StepState>> regions;
     // For a loop, where the slots of its swaps were when it started.
@@ -37,6 +39,8 @@ class ExecutionContext {
   absl::Status PlaceArena();
   States MakeStates(const Steps& steps);
   absl::Status RunSteps(const Steps& steps, const States& states);
+  absl::Status TimeSteps(const Steps& steps, const States& states);
+  absl::Status RunStep(const Step& step, const StepState& state);
   absl::Status RunStep(const CallStep& step, const StepState& state);
   absl::Status RunStep(const LoopStep& step, const StepState& state);
   absl::Status RunStep(const BranchStep& step, const StepState& state);
@@ -52,6 +56,7 @@ class ExecutionContext {
   // The slots of parameters and results, which each run sets.
   std::vector<Slot> external_slots_;
   States states_;
+  int step_count_ = 0;
   // The current call's.
   std::vector<void*> call_buffers_;
   std::vector<Storage*> call_sources_;

@@ -6,6 +6,7 @@
 #include "api/cli/commands.h"
 #include "nlohmann/json.hpp"
 #include "runtime/onednn/library.h"
+#include "runtime/progress.h"
 #include "runtime/status.h"
 
 namespace braze::cli {
@@ -28,9 +29,8 @@ class Stopwatch {
 // A call overwrites its donated arguments, so it gets copies, made before the clock starts.
 absl::StatusOr<double> TimeCall(const Program& program, const Executable* executable,
                                 std::vector<Tensor> arguments) {
-  for (size_t i = 0; executable != nullptr && i < arguments.size(); ++i) {
-    if (!executable->parameters()[i].donated) continue;
-    BRAZE_ASSIGN_OR_RETURN(arguments[i], Tensor::CopyOf(arguments[i].shape(), arguments[i].data()));
+  if (executable != nullptr) {
+    BRAZE_ASSIGN_OR_RETURN(arguments, executable->CopyDonated(arguments));
   }
   const Stopwatch stopwatch;
   const absl::StatusOr<std::vector<Tensor>> results =
@@ -55,6 +55,7 @@ struct Measurement {
 
 absl::StatusOr<Measurement> Measure(const Job& job, double seconds) {
   BRAZE_ASSIGN_OR_RETURN(const std::vector<Tensor> arguments, job.Arguments());
+  const Progress progress("timing");
   const Stopwatch compiling;
   BRAZE_ASSIGN_OR_RETURN(const auto executable, job.Compile());
   Measurement m{.compile = compiling.milliseconds(),

@@ -29,6 +29,12 @@ constexpr char kOptExamples[] = R"(
 constexpr char kBenchExamples[] = R"(
   braze bench model.hlo --freeze 0-5 --threads 1
   braze bench model.mlirbc --shape arg0=1x128 --json)";
+constexpr char kExplainExamples[] = R"(
+  braze explain examples/mlp.hlo --freeze 1-4)";
+constexpr char kProfileExamples[] = R"(
+  braze profile model.onnx --shape input_ids=1x128 --html profile.html --trace trace.json)";
+constexpr char kCheckExamples[] = R"(
+  braze check model.hlo --inputs inputs.npz)";
 
 std::string Version() {
   return absl::StrCat("braze ", kVersion, "\noneDNN ", OneDnnVersion(), "\nLLVM ", LlvmVersion(),
@@ -84,13 +90,22 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* description, c
                                         "bf16 rounds the operands of f32 contractions to bf16")
       ->check(CLI::IsMember({"exact", "bf16"}))
       ->option_text("exact|bf16");
-  AddRepeated(command, "--disable", compile.disabled_passes, "A,B", "Passes to leave out")
+  AddRepeated(command, "--disable", flags.disabled, "A,B",
+              "Passes to leave out, besides those in BRAZE_DISABLE")
       ->delimiter(',');
   command.add_option("--dump", compile.dump_directory, "Write the IR here after each pass")
       ->option_text("DIR");
 
   command.option_defaults()->group("OPTIONS");
   return command;
+}
+
+void AddReportFlags(CLI::App& command, ReportFlags& flags) {
+  command.add_flag("--json", flags.json, "Print the report as JSON");
+  command.add_option("--html", flags.html, "Write a page with the graph before and after fusion")
+      ->option_text("FILE");
+  command.add_option("--dot", flags.dot, "Write the steps as a graph for Graphviz")
+      ->option_text("FILE");
 }
 
 int Fail(std::string_view message) {
@@ -103,7 +118,8 @@ int ParseAndRun(int argc, const char* const* argv) {
   CLI::App app("Braze compiles HLO, StableHLO and ONNX programs for this CPU, and runs them.",
                "braze");
   app.get_formatter()->enable_footer_formatting(false);
-  app.footer(absl::StrCat("EXAMPLES:", kRunExamples, kOptExamples, kBenchExamples));
+  app.footer(absl::StrCat("EXAMPLES:", kRunExamples, kOptExamples, kBenchExamples, kExplainExamples,
+                          kProfileExamples, kCheckExamples));
   app.set_version_flag("--version", Version, "Print the versions and the instruction set in use");
   app.require_subcommand(0, 1);
   JobFlags job_flags;
@@ -134,6 +150,40 @@ int ParseAndRun(int argc, const char* const* argv) {
       ->option_text("S");
   bench.add_flag("--json", bench_flags.json, "Print the figures as JSON");
 
+  ReportFlags report_flags;
+  CLI::App& explain =
+      AddCommand(app, "explain", "List the steps that will run, and what is fused into each",
+                 kExplainExamples, job_flags);
+  AddReportFlags(explain, report_flags);
+  CLI::App& profile =
+      AddCommand(app, "profile", "Time each step of a model", kProfileExamples, job_flags);
+  AddReportFlags(profile, report_flags);
+  profile.add_option("--trace", report_flags.trace, "Write a trace for Perfetto")
+      ->option_text("FILE");
+  profile.add_option("--seconds", report_flags.seconds, "How long to keep calling it (default 1)")
+      ->check(CheckNonNegative)
+      ->option_text("S");
+  profile.add_option("--top", report_flags.top, "How many steps to print (default 40; 0 for all)")
+      ->check(CheckNonNegative)
+      ->option_text("N");
+
+  CheckFlags check_flags;
+  CLI::App& check =
+      AddCommand(app, "check", "Compare the optimized program with the unoptimized one",
+                 kCheckExamples, job_flags);
+  check
+      .add_option("--reference", check_flags.reference,
+                  "Default: the evaluator for a small program, else code compiled without the "
+                  "optional passes")
+      ->check(CLI::IsMember({"evaluator", "compiled"}))
+      ->option_text("evaluator|compiled");
+  check
+      .add_option("--tolerance", check_flags.tolerance,
+                  "The largest relative error allowed (default: what rounding can explain)")
+      ->check(CheckNonNegative)
+      ->option_text("T");
+  check.add_flag("--json", check_flags.json, "Print the verdict as JSON");
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -142,10 +192,13 @@ int ParseAndRun(int argc, const char* const* argv) {
   if (app.get_subcommands().empty()) return Fail(app.help());
 
   const absl::StatusOr<Job> job = Job::Load(job_flags);
-  const absl::Status status = !job.ok()      ? job.status()
-                              : run.parsed() ? RunCommand(*job, run_flags)
-                              : opt.parsed() ? OptCommand(*job, opt_flags)
-                                             : BenchCommand(*job, bench_flags);
+  const absl::Status status = !job.ok()          ? job.status()
+                              : run.parsed()     ? RunCommand(*job, run_flags)
+                              : explain.parsed() ? ExplainCommand(*job, report_flags)
+                              : profile.parsed() ? ProfileCommand(*job, report_flags)
+                              : check.parsed()   ? CheckCommand(*job, check_flags)
+                              : opt.parsed()     ? OptCommand(*job, opt_flags)
+                                                 : BenchCommand(*job, bench_flags);
   if (!status.ok()) return Fail(status.message());
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     return Fail(absl::ErrnoToStatus(errno, "standard output").message());

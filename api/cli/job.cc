@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <filesystem>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -38,6 +40,8 @@ class Binder {
     }
 
     ProgramOptions options{.compile = flags.compile};
+    options.compile.name = std::filesystem::path(flags.model).filename();
+    std::ranges::copy(flags.disabled, std::back_inserter(options.compile.disabled_passes));
     for (const std::string& list : flags.freeze) {
       const absl::StatusOr<std::vector<int>> positions = names_.Select(list);
       if (!positions.ok()) return At("--freeze", positions.status());

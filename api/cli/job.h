@@ -21,6 +21,8 @@ struct JobFlags {
   std::vector<std::string> shapes;
   // Each is a list of names, patterns and ranges.
   std::vector<std::string> freeze;
+  // Passes, besides those that `compile` leaves out.
+  std::vector<std::string> disabled;
   CompileOptions compile;
 };
 

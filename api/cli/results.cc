@@ -94,6 +94,13 @@ std::string Summarize(const Tensor& tensor) {
   return text + (whole ? "}" : ", ...} " + Statistics(tensor));
 }
 
+std::string DescribeMismatch(const Tensor& actual, const Tensor& expected, int64_t index) {
+  const int digits = RealType(actual.type()) == ElementType::kF64 ? 17 : 9;
+  return absl::StrCat("at [", absl::StrJoin(Coordinates(index, actual.shape().dims), ","),
+                      "] expected ", Format(expected, index, digits), " but got ",
+                      Format(actual, index, digits));
+}
+
 absl::StatusOr<double> Compare(const Tensor& actual, const Tensor& expected, double tolerance) {
   const Shape& shape = actual.shape();
   if (shape.type == ElementType::kToken && expected.shape().empty()) return 0;
@@ -113,10 +120,8 @@ absl::StatusOr<double> Compare(const Tensor& actual, const Tensor& expected, dou
   }
   const double error = largest / (scale > 0 ? scale : 1);
   if (error <= tolerance && std::isfinite(largest)) return error;
-  const int digits = RealType(shape.type) == ElementType::kF64 ? 17 : 9;
   return InvalidArgument(
-      "at [", absl::StrJoin(Coordinates(worst, shape.dims), ","), "] expected ",
-      Format(expected, worst, digits), " but got ", Format(actual, worst, digits),
+      DescribeMismatch(actual, expected, worst),
       std::isfinite(error) ? absl::StrFormat(": error %.3g, tolerance %g", error, tolerance) : "");
 }
 

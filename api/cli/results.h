@@ -16,4 +16,7 @@ std::string Summarize(const Tensor& tensor);
 // must match exactly.
 absl::StatusOr<double> Compare(const Tensor& actual, const Tensor& expected, double tolerance);
 
+// "at [0,3] expected 1 but got 2".
+std::string DescribeMismatch(const Tensor& actual, const Tensor& expected, int64_t index);
+
 }  // namespace braze::cli

@@ -2,17 +2,15 @@
 #include "api/jax/executable.h"
 
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "api/c/handles.h"
 #include "api/compile.h"
+#include "api/inspect/environment.h"
 #include "api/jax/ffi.h"
 #include "api/jax/host.h"
 #include "api/jax/types.h"
@@ -40,19 +38,12 @@ struct Settings {
 
   std::mutex mutex;
   braze_options options;
-  int dumps = 0;
 };
 
 // With BRAZE_DUMP set, makes a folder there that holds the program.
 absl::StatusOr<std::string> StartDump(const Compiled& compiled) {
-  const char* root = std::getenv("BRAZE_DUMP");
-  if (root == nullptr || *root == '\0') return "";
-  const std::lock_guard lock(Settings::Get().mutex);
-  const auto folder = std::filesystem::path(root) /
-                      absl::StrFormat("%04d_%.100s", Settings::Get().dumps++,
-                                      absl::StrReplaceAll(compiled.name, {{"/", "_"}}));
-  std::error_code ignored;
-  std::filesystem::create_directories(folder, ignored);
+  BRAZE_ASSIGN_OR_RETURN(const std::filesystem::path folder, NewDumpFolder(compiled.name));
+  if (folder.empty()) return "";
   if (!(std::ofstream(folder / "program.mlirbc", std::ios::binary) << compiled.program)) {
     return InvalidArgument("BRAZE_DUMP: cannot write to ", folder.string());
   }
@@ -96,6 +87,7 @@ absl::Status Load(std::string_view bytes, std::string_view xla_options,
                .options = std::string(xla_options)});
 
   CompileOptions options = host.program.compile;
+  options.name = compiled->name;
   BRAZE_ASSIGN_OR_RETURN(options.dump_directory, StartDump(*compiled));
   options.resolve_custom_call =
       [&](const CallSite& site) -> absl::StatusOr<std::shared_ptr<Routine>> {

@@ -1,8 +1,10 @@
 #include "compiler/evaluator/evaluator.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/evaluator/families.h"
+#include "compiler/ir/queries.h"
 #include "runtime/status.h"
 
 namespace braze {
@@ -25,22 +27,26 @@ absl::Status CheckShapes(Tensors tensors, ValueSpan values) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Tensor>> While(const Node& node, Tensors operands) {
+absl::StatusOr<std::vector<Tensor>> RunGraph(const Graph& graph, Tensors arguments, double& budget);
+
+absl::StatusOr<std::vector<Tensor>> While(const Node& node, Tensors operands, double& budget) {
   std::vector<Tensor> state(operands.begin(), operands.end());
   while (true) {
-    BRAZE_ASSIGN_OR_RETURN(const auto condition, Evaluate(*node.regions[0], state));
+    BRAZE_ASSIGN_OR_RETURN(const auto condition, RunGraph(*node.regions[0], state, budget));
     if (condition[0].bits(0) == 0) break;
-    BRAZE_ASSIGN_OR_RETURN(const auto carried, Evaluate(*node.regions[1], state));
+    BRAZE_ASSIGN_OR_RETURN(const auto carried, RunGraph(*node.regions[1], state, budget));
     std::ranges::copy(carried, state.begin());
   }
   state.resize(node.result_count());
   return state;
 }
 
-absl::StatusOr<std::vector<Tensor>> Conditional(const Node& node, Tensors operands) {
+absl::StatusOr<std::vector<Tensor>> Conditional(const Node& node, Tensors operands,
+                                                double& budget) {
   const int64_t index = Get(operands[0], 0).index();
   const bool in_range = index >= 0 && index < std::ssize(node.regions);
-  return Evaluate(in_range ? *node.regions[index] : *node.regions.back(), operands.subspan(1));
+  return RunGraph(in_range ? *node.regions[index] : *node.regions.back(), operands.subspan(1),
+                  budget);
 }
 
 void MapAll(const Node& node, Tensors operands, const Tensor& result) {
@@ -97,11 +103,11 @@ absl::Status Compute(const Node& node, Tensors in, Tensors out) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Tensor>> Run(const Node& node, Tensors operands) {
+absl::StatusOr<std::vector<Tensor>> Run(const Node& node, Tensors operands, double& budget) {
   switch (node.op) {
-    case Op::kWhile: return While(node, operands);
-    case Op::kConditional: return Conditional(node, operands);
-    case Op::kFusion: return Evaluate(*node.regions[0], operands);
+    case Op::kWhile: return While(node, operands, budget);
+    case Op::kConditional: return Conditional(node, operands, budget);
+    case Op::kFusion: return RunGraph(*node.regions[0], operands, budget);
     case Op::kCopy:
     case Op::kOptimizationBarrier: return std::vector(operands.begin(), operands.end());
     case Op::kReshape: return std::vector{operands[0].Reinterpret(node.shape())};
@@ -124,18 +130,27 @@ absl::StatusOr<std::vector<Tensor>> Run(const Node& node, Tensors operands) {
   return results;
 }
 
-}  // namespace
-}  // namespace evaluator
-
-absl::StatusOr<std::vector<Tensor>> EvaluateNode(const Node& node,
-                                                 absl::Span<const Tensor> operands) {
-  BRAZE_RETURN_IF_ERROR(evaluator::CheckShapes(operands, node.operands));
-  return evaluator::Run(node, operands);
+// Roughly the elements that it visits, those of its steps aside.
+double Cost(const Node& node) {
+  constexpr double kOverhead = 10;
+  if (node.kind() == OpKind::kControl || node.kind() == OpKind::kSource) return kOverhead;
+  if (node.op == Op::kDot || node.op == Op::kConvolution)
+    return kOverhead + static_cast<double>(MultiplyAdds(node));
+  double elements = 0;
+  for (const Shape& shape : node.shapes) elements += static_cast<double>(shape.size());
+  if (node.kind() == OpKind::kMap || node.kind() == OpKind::kView) return kOverhead + elements;
+  for (const Value operand : node.operands) elements += static_cast<double>(operand.shape().size());
+  if (const auto* attrs = std::get_if<WindowAttrs>(&node.attributes)) {
+    for (const WindowAxis& axis : attrs->window) elements *= static_cast<double>(axis.size);
+  }
+  // Transforms and factorizations take a sum for each element.
+  if (node.kind() == OpKind::kOpaque) elements *= std::max(1.0, std::sqrt(elements));
+  return kOverhead + elements;
 }
 
-absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph,
-                                             absl::Span<const Tensor> arguments) {
-  BRAZE_RETURN_IF_ERROR(evaluator::CheckShapes(arguments, graph.parameters()));
+absl::StatusOr<std::vector<Tensor>> RunGraph(const Graph& graph, Tensors arguments,
+                                             double& budget) {
+  BRAZE_RETURN_IF_ERROR(CheckShapes(arguments, graph.parameters()));
   std::vector<int> uses_left(graph.value_count());
   for (const Node& node : graph.nodes()) {
     for (Value operand : node.operands) ++uses_left[operand.id()];
@@ -156,10 +171,27 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph,
       values[node.first_value_id] = arguments[graph.ParameterNumber(node)];
       continue;
     }
-    BRAZE_ASSIGN_OR_RETURN(auto results, evaluator::Run(node, take(node.operands)));
+    if ((budget -= Cost(node)) < 0) return absl::ResourceExhaustedError("too much to evaluate");
+    BRAZE_ASSIGN_OR_RETURN(auto results, Run(node, take(node.operands), budget));
     std::ranges::move(results, values.begin() + node.first_value_id);
   }
   return take(graph.results());
+}
+
+}  // namespace
+}  // namespace evaluator
+
+absl::StatusOr<std::vector<Tensor>> EvaluateNode(const Node& node,
+                                                 absl::Span<const Tensor> operands) {
+  BRAZE_RETURN_IF_ERROR(evaluator::CheckShapes(operands, node.operands));
+  double budget = HUGE_VAL;
+  return evaluator::Run(node, operands, budget);
+}
+
+absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph, absl::Span<const Tensor> arguments,
+                                             int64_t budget) {
+  auto left = static_cast<double>(budget);
+  return evaluator::RunGraph(graph, arguments, left);
 }
 
 }  // namespace braze

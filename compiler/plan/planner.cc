@@ -17,6 +17,7 @@
 #include "compiler/plan/lowering.h"
 #include "compiler/plan/placement.h"
 #include "runtime/copy.h"
+#include "runtime/progress.h"
 #include "runtime/status.h"
 #include "runtime/tiled_kernel.h"
 
@@ -25,9 +26,13 @@ namespace {
 
 using Job = std::function<absl::Status()>;
 
-absl::Status RunJobs(const std::vector<Job>& jobs, int threads) {
+absl::Status RunJobs(std::string_view activity, const std::vector<Job>& jobs, int threads) {
+  Progress progress(activity, std::ssize(jobs));
   std::vector<absl::Status> statuses(jobs.size());
-  ParallelFor(threads, std::ssize(jobs), [&](int64_t job, int) { statuses[job] = jobs[job](); });
+  ParallelFor(threads, std::ssize(jobs), [&](int64_t job, int) {
+    statuses[job] = jobs[job]();
+    progress.Advance();
+  });
   for (const absl::Status& status : statuses) BRAZE_RETURN_IF_ERROR(status);
   return absl::OkStatus();
 }
@@ -60,14 +65,14 @@ class StepMaker {
   absl::Status Run(const Sequence& main, Steps& steps) {
     BRAZE_RETURN_IF_ERROR(Lower(main, 1, steps));
     const int threads = std::min(options_.threads, DefaultThreadCount());
-    BRAZE_RETURN_IF_ERROR(RunJobs(emissions_, threads));
+    BRAZE_RETURN_IF_ERROR(RunJobs("kernels", emissions_, threads));
     std::vector<Job> jobs = std::move(preparations_);
     const int64_t batches = jit_.FormBatches(threads);
     for (int64_t batch = 0; batch < batches; ++batch) {
       jobs.insert(jobs.begin() + std::ssize(jobs) * batch / batches,
                   [this, batch] { return jit_.CompileBatch(batch); });
     }
-    return RunJobs(jobs, threads);
+    return RunJobs("machine code", jobs, threads);
   }
 
  private:
@@ -106,19 +111,25 @@ class StepMaker {
     step.slots.assign(task.operands.begin(), task.operands.end());
     step.slots.insert(step.slots.end(), task.results.begin(), task.results.end());
     if (task.kind == Task::Kind::kCopy) {
-      step.routine = MakeCopy(task.shape.bytes());
-    } else if (task.kind == Task::Kind::kKernel) {
-      LowerKernel(task, runs, step);
-    } else {
-      const Node& node = *task.node;
-      const bool is_onednn = std::holds_alternative<OneDnnAttrs>(node.attributes);
-      BRAZE_ASSIGN_OR_RETURN(
-          step.routine,
-          is_onednn
-              ? LowerToOneDnn(node, options_, std::bind_front(&StepMaker::CompileEpilogue, this))
-              : LowerToLibrary(node, options_));
-      preparations_.emplace_back([&step] { return At(step.origin, step.routine->Prepare()); });
+      return Build(Blueprint::Of<MakeCopy>(task.shape.bytes()), step);
     }
+    if (task.kind == Task::Kind::kKernel) return LowerKernel(task, runs, step);
+    const Node& node = *task.node;
+    const bool is_onednn = std::holds_alternative<OneDnnAttrs>(node.attributes);
+    BRAZE_ASSIGN_OR_RETURN(
+        Blueprint blueprint,
+        is_onednn
+            ? LowerToOneDnn(node, options_, std::bind_front(&StepMaker::CompileEpilogue, this))
+            : LowerToLibrary(node, options_));
+    if (const absl::Status built = Build(std::move(blueprint), step); !built.ok())
+      return AtOrigin(node, built);
+    preparations_.emplace_back([&step] { return At(step.origin, step.routine->Prepare()); });
+    return absl::OkStatus();
+  }
+
+  absl::Status Build(Blueprint blueprint, CallStep& step) const {
+    BRAZE_ASSIGN_OR_RETURN(step.routine, blueprint.Build(options_.resolve_custom_call));
+    step.blueprint = std::move(blueprint);
     return absl::OkStatus();
   }
 
@@ -128,32 +139,33 @@ class StepMaker {
         codegen::EmitEpilogue(*epilogue, columns, tile_stride, column_multiple, options_.isa))};
   }
 
-  void LowerKernel(const Task& kernel, double runs, CallStep& step) {
+  absl::Status LowerKernel(const Task& kernel, double runs, CallStep& step) {
     if (const std::optional<uint8_t> byte = FillByte(kernel)) {
       const BufferId result = kernel.regions[0].tasks[0].results[0];
       step.slots = {result};
-      step.routine = MakeFill(plan_.buffers[result].bytes, *byte);
-      return;
+      return Build(Blueprint::Of<MakeFill>(plan_.buffers[result].bytes, *byte), step);
     }
     KernelSignature signature = signer_.Sign(kernel);
     step.slots = signature.table;
     signature.key.push_back(kernel.tiling.parallel ? 1 : 0);
     const auto [entry, is_new] = steps_by_signature_.try_emplace(std::move(signature.key));
     entry->second.push_back(&step);
-    if (!is_new) return;
+    if (!is_new) return absl::OkStatus();
     emissions_.emplace_back(
         [this, &kernel, runs, places = std::move(signature.places), &steps = entry->second] {
           const auto locate = [&](BufferId buffer) { return places.at(buffer); };
           const auto scratch = scratch_.bytes_by_kernel.find(&kernel);
           const double all_runs = runs * static_cast<double>(steps.size());
-          const auto routine = std::make_shared<TiledKernel>(TiledKernel::Description{
+          const auto blueprint = Blueprint::Of<MakeTiledKernel>(TiledKernel::Description{
               .code = jit_.Add(codegen::EmitKernel(kernel, locate, all_runs, options_.isa)),
               .tiles = kernel.tiling.tiles(),
+              .chain = kernel.tiling.chain,
               .parallel = kernel.tiling.parallel,
               .scratch_bytes = scratch == scratch_.bytes_by_kernel.end() ? 0 : scratch->second});
-          for (CallStep* twin : steps) twin->routine = routine;
+          for (CallStep* twin : steps) BRAZE_RETURN_IF_ERROR(Build(blueprint, *twin));
           return absl::OkStatus();
         });
+    return absl::OkStatus();
   }
 
   const Plan& plan_;
@@ -168,7 +180,8 @@ class StepMaker {
 
 }  // namespace
 
-absl::StatusOr<Plan> MakePlan(const Module& module, const CompileOptions& options) {
+absl::StatusOr<Plan> MakePlan(const Module& module, const CompileOptions& options,
+                              const PlanObserver& observe) {
   auto [plan, main] = AssignBuffers(module);
   plan.threads = options.threads;
   plan.guard_pages = options.guard_pages;
@@ -180,6 +193,7 @@ absl::StatusOr<Plan> MakePlan(const Module& module, const CompileOptions& option
     std::ofstream(options.dump_directory + "/tasks.txt") << ToString(main);
   if (options.verify) BRAZE_RETURN_IF_ERROR(CheckSchedule(*module.entry, main, plan, scratch));
   BRAZE_RETURN_IF_ERROR(StepMaker(plan, scratch, options).Run(main, plan.steps));
+  if (observe) observe(main, plan);
   return std::move(plan);
 }
 

@@ -24,6 +24,8 @@ absl::StatusOr<GraphPtr> ExpandBitcasts(const GraphPtr& graph);
 // Unrolls small Cholesky, LU and triangular solves. Gives the others, and the dots that suit BLAS,
 // the types and layouts that it takes.
 absl::StatusOr<GraphPtr> ExpandLinearAlgebra(const GraphPtr& graph);
+// In its place: the same, but that nothing is unrolled.
+absl::StatusOr<GraphPtr> LinearAlgebraToLibrary(const GraphPtr& graph);
 
 // Complex arrays become pairs of real ones. They stay interleaved only as parameters, constants,
 // results, and the operands and results of library calls.
@@ -31,6 +33,8 @@ absl::StatusOr<GraphPtr> ExpandComplex(const GraphPtr& graph);
 
 // Leaves sorts of the last axis by u32 and u64 keys, and top-k of 32- and 64-bit types.
 absl::StatusOr<GraphPtr> ExpandSorts(const GraphPtr& graph);
+// In its place: every comparator runs in a sorting network.
+absl::StatusOr<GraphPtr> SortsToNetworks(const GraphPtr& graph);
 
 // A complex splat becomes a fill with a pair of reals. It must follow the last constant folding.
 absl::StatusOr<GraphPtr> ExpandComplexSplats(const GraphPtr& graph);

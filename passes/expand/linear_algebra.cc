@@ -72,13 +72,13 @@ bool IsLinearAlgebra(const Node& node) {
          !node.shape().empty();
 }
 
-Values Rewrite(Builder& b, const Node& node, ValueSpan operands, bool in_region) {
+Values Rewrite(Builder& b, const Node& node, ValueSpan operands, bool unroll) {
   if (node.op == Op::kDot) return {BlasDot(b, node, operands)};
   Values wide;
   for (const Value operand : operands) {
     wide.push_back(b.Convert(operand, WorkingType(operand.type())));
   }
-  Values results = Factorization(b, node, wide, ShouldUnroll(node, in_region));
+  Values results = Factorization(b, node, wide, unroll);
   results.resize(node.shapes.size());
   results[0] = b.Convert(results[0], node.shape().type);
   return results;
@@ -101,9 +101,17 @@ absl::StatusOr<GraphPtr> ExpandLinearAlgebra(const GraphPtr& graph) {
     return TransformShallow(
         one, [&](Builder& b, const Node& node, ValueSpan operands) -> std::optional<Values> {
           if (!expand::IsLinearAlgebra(node)) return std::nullopt;
-          return expand::Rewrite(b, node, operands, in_region);
+          const bool unroll = node.op != Op::kDot && expand::ShouldUnroll(node, in_region);
+          return expand::Rewrite(b, node, operands, unroll);
         });
   });
+}
+
+absl::StatusOr<GraphPtr> LinearAlgebraToLibrary(const GraphPtr& graph) {
+  return TransformWhere(graph, expand::IsLinearAlgebra,
+                        [](Builder& b, const Node& node, ValueSpan operands) {
+                          return expand::Rewrite(b, node, operands, /*unroll=*/false);
+                        });
 }
 
 }  // namespace braze

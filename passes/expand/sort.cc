@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -180,7 +181,8 @@ class KeyedSort {
   Values keys_;
 };
 
-Values RewriteSort(Builder& b, const Node& node, ValueSpan operands, const Demand& demand) {
+Values RewriteSort(Builder& b, const Node& node, ValueSpan operands, const Demand& demand,
+                   bool find_keys) {
   const auto [axis, key_count] = node.attrs<SortAttrs>();
   if (node.shape().empty() || node.shape().dims[axis] == 1 || demand.results.empty()) {
     return {operands.begin(), operands.end()};
@@ -188,8 +190,9 @@ Values RewriteSort(Builder& b, const Node& node, ValueSpan operands, const Deman
   const Dims order = Concat(OtherAxes(node.shape().rank(), {axis}), {axis});
   Values arrays;
   for (const Value operand : operands) arrays.push_back(b.Transpose(operand, order));
-  const std::optional<SortKeys> keys =
-      node.regions.empty() ? LeadingKeys(operands, key_count) : FindSortKeys(*node.regions[0]);
+  const std::optional<SortKeys> keys = node.regions.empty() ? LeadingKeys(operands, key_count)
+                                       : find_keys          ? FindSortKeys(*node.regions[0])
+                                                            : std::nullopt;
   Values results = keys ? KeyedSort(b, arrays, *keys, demand).Build()
                         : SortByNetwork(b, arrays, *node.regions[0]);
   for (Value& result : results) result = b.Transpose(result, InversePermutation(order));
@@ -205,7 +208,7 @@ bool IsNarrowTopK(const Node& node) {
   return node.op == Op::kTopK && BitWidth(node.shape().type) < 32;
 }
 
-absl::StatusOr<GraphPtr> RewriteSorts(const GraphPtr& graph) {
+absl::StatusOr<GraphPtr> RewriteSorts(bool find_keys, const GraphPtr& graph) {
   const auto wanted = [](const Node& node) { return node.op == Op::kSort || IsNarrowTopK(node); };
   if (std::ranges::none_of(graph->nodes(), wanted)) return graph;
   absl::flat_hash_map<const Node*, Demand> demands = FindDemands(*graph);
@@ -213,7 +216,7 @@ absl::StatusOr<GraphPtr> RewriteSorts(const GraphPtr& graph) {
       graph, [&](Builder& b, const Node& node, ValueSpan operands) -> std::optional<Values> {
         if (!wanted(node)) return std::nullopt;
         if (node.op == Op::kTopK) return RewriteNarrowTopK(b, node, operands[0]);
-        return RewriteSort(b, node, operands, demands[&node]);
+        return RewriteSort(b, node, operands, demands[&node], find_keys);
       });
 }
 
@@ -221,7 +224,11 @@ absl::StatusOr<GraphPtr> RewriteSorts(const GraphPtr& graph) {
 }  // namespace expand
 
 absl::StatusOr<GraphPtr> ExpandSorts(const GraphPtr& graph) {
-  return ForEachGraph(graph, expand::RewriteSorts);
+  return ForEachGraph(graph, std::bind_front(expand::RewriteSorts, true));
+}
+
+absl::StatusOr<GraphPtr> SortsToNetworks(const GraphPtr& graph) {
+  return ForEachGraph(graph, std::bind_front(expand::RewriteSorts, false));
 }
 
 }  // namespace braze

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "compiler/ir/transform.h"
+#include "compiler/report/remarks.h"
 #include "passes/onednn/carried_layout.h"
 #include "passes/onednn/convolution.h"
 #include "passes/onednn/passes.h"
@@ -69,23 +70,30 @@ bool LooksLikeWeightGradient(const Node& node) {
                                         spatial(node.shape(), attrs.output_axes));
 }
 
-Value Compute(Builder& b, const Convolution& convolution, bool plain,
+Value Compute(Builder& b, const Node& node, const Convolution& convolution, bool use_onednn,
               const CompileOptions& options) {
   // Each term of a shifted sum is code to compile.
   constexpr int64_t kMostShifts = 128;
   // oneDNN's vectors run across output features, and generated code's across pixels too.
   constexpr int64_t kFewFeatures = 4;
+  const bool plain = IsPlainProduct(node);
   const bool can_shift = convolution.kernel.dims()[1] == 1 && convolution.terms() <= kMostShifts;
   const bool is_filter = convolution.window.size() == 1 && convolution.shape.dims.back() == 1 &&
                          convolution.input.dims().back() == 1;
   const bool prefers_loops = is_filter || (can_shift && convolution.groups() <= kFewFeatures);
-  if (!plain && (!prefers_loops || options.force_onednn)) {
+  if (use_onednn && !plain && (!prefers_loops || options.force_onednn)) {
     if (const std::optional<Value> result = AsOneDnn(b, convolution, options)) return *result;
   }
-  return can_shift && !plain ? AsShiftedSum(b, convolution) : AsDot(b, convolution);
+  if (!can_shift || plain) return AsDot(b, convolution);
+  if (options.remarks != nullptr) {
+    options.remarks->TakesNoEpilogue(node, !use_onednn     ? "onednn-convolutions is disabled"
+                                           : prefers_loops ? "it has too few features"
+                                                           : "oneDNN has no fast code for it");
+  }
+  return AsShiftedSum(b, convolution);
 }
 
-absl::StatusOr<GraphPtr> RewriteConvolutionsOf(const GraphPtr& graph,
+absl::StatusOr<GraphPtr> RewriteConvolutionsOf(const GraphPtr& graph, bool use_onednn,
                                                const CompileOptions& options) {
   if (std::ranges::count(graph->nodes(), Op::kConvolution, &Node::op) == 0) return graph;
   CarriedLayout layout;
@@ -95,13 +103,13 @@ absl::StatusOr<GraphPtr> RewriteConvolutionsOf(const GraphPtr& graph,
         if (node.shape().empty() || operands[0].shape().empty() || operands[1].shape().empty()) {
           return Values{b.Splat(node.shape().type, 0, node.shape().dims)};
         }
-        const bool plain = IsPlainProduct(node);
         const bool gradient = LooksLikeWeightGradient(node);
-        if (gradient && !plain) {
+        if (use_onednn && gradient && !IsPlainProduct(node)) {
           if (const auto result = AsOneDnnWeightGradient(b, node, operands, options))
             return Values{*result};
         }
-        const Value result = Compute(b, Normalize(b, node, operands, options), plain, options);
+        const Value result =
+            Compute(b, node, Normalize(b, node, operands, options), use_onednn, options);
         const Dims order =
             InversePermutation(FeaturesLast(node.attrs<ConvolutionAttrs>().output_axes));
         return Values{gradient ? b.Transpose(result, order) : layout.Restore(b, result, order)};
@@ -111,8 +119,13 @@ absl::StatusOr<GraphPtr> RewriteConvolutionsOf(const GraphPtr& graph,
 }  // namespace
 
 absl::StatusOr<GraphPtr> RewriteConvolutions(const GraphPtr& graph, const CompileOptions& options) {
-  return ForEachGraph(graph,
-                      [&](const GraphPtr& each) { return RewriteConvolutionsOf(each, options); });
+  return ForEachGraph(
+      graph, [&](const GraphPtr& each) { return RewriteConvolutionsOf(each, true, options); });
+}
+
+absl::StatusOr<GraphPtr> ConvolutionsToLoops(const GraphPtr& graph, const CompileOptions& options) {
+  return ForEachGraph(
+      graph, [&](const GraphPtr& each) { return RewriteConvolutionsOf(each, false, options); });
 }
 
 }  // namespace braze

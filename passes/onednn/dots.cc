@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "compiler/ir/queries.h"
 #include "compiler/ir/transform.h"
+#include "compiler/report/remarks.h"
 #include "passes/fusion/attention.h"
 #include "passes/onednn/factors.h"
 #include "passes/onednn/matmul_form.h"
@@ -30,17 +31,26 @@ Extents ExtentsOf(const Node& dot) {
   return {batch, lhs.size() / batch / depth, depth, dot.operands[1].shape().size() / batch / depth};
 }
 
-bool SuitsOneDnn(const Node& dot, bool in_attention, const CompileOptions& options) {
-  if (dot.operands[0].shape().empty() || dot.operands[1].shape().empty()) return false;
-  if (options.force_onednn) return true;
-  // Below AVX2, oneDNN has only reference code.
-  if (in_attention || HostIsa() == Isa::kBaseline) return false;
+// Why other code should run the dot; empty if oneDNN suits it.
+std::string_view Objection(const Node& dot, bool in_attention, const CompileOptions& options) {
+  if (dot.operands[0].shape().empty() || dot.operands[1].shape().empty()) return "it has no terms";
+  if (options.force_onednn) return "";
+  if (in_attention) return "it is part of attention, whose scores generated code keeps in cache";
+  if (HostIsa() == Isa::kBaseline) return "below AVX2, oneDNN has only reference code";
   const auto [batch, rows, depth, columns] = ExtentsOf(dot);
   // Generated loops won below these sizes on Zen 5: by 2 to 5 times at 8x128x64, 3x256x64, 64 of
   // 27x48x27, 512x4x512 and 4096x64x2. They have no bf16 or 8-bit instructions, though.
   const int64_t least = (batch == 1 && rows >= 4 ? 1 << 17 : 1 << 20) /
                         (ByteWidth(dot.operands[0].type()) < 4 ? 8 : 1);
-  return rows > 1 && depth >= 8 && columns > 8 && rows * columns >= least / depth;
+  if (rows == 1) return "it has one row, for which generated loops are faster";
+  if (depth < 8) return "it sums under 8 terms, for which generated loops are faster";
+  if (columns <= 8) return "it has at most 8 columns, for which generated loops are faster";
+  return rows * columns < least / depth ? "it is so small that generated loops are faster" : "";
+}
+
+std::nullopt_t Decline(const Node& dot, std::string_view reason, const CompileOptions& options) {
+  if (options.remarks != nullptr) options.remarks->TakesNoEpilogue(dot, reason);
+  return std::nullopt;
 }
 
 // How many terms of the sum one product takes.
@@ -107,9 +117,9 @@ std::optional<Values> RewriteDot(Builder& b, const Node& dot, Values operands, D
   const bool allow_bf16 = attrs.allow_bf16 || options.precision == Precision::kBf16;
   const std::optional<Factors> factors =
       ChooseFactors(b, operands[0], operands[1], shape.type, {allow_bf16});
-  if (!factors) return std::nullopt;
+  if (!factors) return Decline(dot, "oneDNN has no fast code for its types", options);
   const std::optional<MatMulForm> form = FormMatMul(b, factors->lhs, factors->rhs, attrs, strides);
-  if (!form) return std::nullopt;
+  if (!form) return Decline(dot, "oneDNN has no fast code for its layout", options);
   return Values{
       b.Convert(SumProducts(b, *form, *factors, shape.dims, options.threads), shape.type)};
 }
@@ -117,12 +127,14 @@ std::optional<Values> RewriteDot(Builder& b, const Node& dot, Values operands, D
 absl::StatusOr<GraphPtr> RewriteDotsOf(const GraphPtr& graph, const CompileOptions& options) {
   if (std::ranges::count(graph->nodes(), Op::kDot, &Node::op) == 0) return graph;
   const std::vector<int> uses = CountUses(*graph);
-  const std::vector<bool> in_attention = FindAttentionDots(*graph);
+  const std::vector<bool> in_attention = FindAttention(*graph).is_part;
   // The new operands of rewritten dots, for a transpose that can take its dot's place.
   absl::flat_hash_map<const Node*, Values> rewritten;
   return TransformShallow(
       graph, [&](Builder& b, const Node& node, ValueSpan operands) -> std::optional<Values> {
-        if (node.op == Op::kDot && SuitsOneDnn(node, in_attention[node.id], options)) {
+        if (node.op == Op::kDot) {
+          const std::string_view objection = Objection(node, in_attention[node.id], options);
+          if (!objection.empty()) return Decline(node, objection, options);
           const Values& kept = rewritten[&node] = Values(operands.begin(), operands.end());
           return RewriteDot(b, node, kept, AllAxes(node.shape().rank()), options);
         }
@@ -130,7 +142,10 @@ absl::StatusOr<GraphPtr> RewriteDotsOf(const GraphPtr& graph, const CompileOptio
         const auto dot = rewritten.find(node.operands[0].node);
         if (dot == rewritten.end()) return std::nullopt;
         b.set_origin(dot->first->origin);
-        return RewriteDot(b, *dot->first, dot->second, node.attrs<AxesAttrs>().axes, options);
+        auto result =
+            RewriteDot(b, *dot->first, dot->second, node.attrs<AxesAttrs>().axes, options);
+        if (result && options.remarks != nullptr) options.remarks->Absorbed(*dot->first, node);
+        return result;
       });
 }
 
@@ -138,7 +153,8 @@ absl::StatusOr<GraphPtr> RewriteDotsOf(const GraphPtr& graph, const CompileOptio
 
 absl::StatusOr<GraphPtr> RewriteDots(const GraphPtr& graph, const CompileOptions& options) {
   const auto is_quantized = [&](const Node& node) {
-    return node.op == Op::kDot && IsInteger(node.shape().type) && SuitsOneDnn(node, false, options);
+    return node.op == Op::kDot && IsInteger(node.shape().type) &&
+           Objection(node, false, options).empty();
   };
   BRAZE_ASSIGN_OR_RETURN(const GraphPtr split,
                          TransformWhere(graph, is_quantized, SplitZeroPoints));

@@ -28,11 +28,13 @@ constexpr int kDeepestView = 6;
 int64_t CostOfStoring(const Shape& shape) { return shape.bytes() > L2CacheBytes() ? 48 : 12; }
 constexpr int64_t kCostOfLoading = 3;
 
-bool TakesEpilogue(const Node& node) {
+bool TakesEpilogue(const Node& node, Remarks* remarks) {
   if (node.op != Op::kOneDnnMatMul && node.op != Op::kOneDnnConvolution) return false;
   const auto& attrs = node.attrs<OneDnnAttrs>();
-  return node.regions.empty() && attrs.post_ops.empty() &&
-         attrs.pass != ConvolutionPass::kBackwardWeights;
+  if (attrs.pass != ConvolutionPass::kBackwardWeights)
+    return node.regions.empty() && attrs.post_ops.empty();
+  if (remarks != nullptr) remarks->TakesNoEpilogue(node, "it gives partial sums of a gradient");
+  return false;
 }
 
 bool IsSmall(Value value) {
@@ -41,8 +43,9 @@ bool IsSmall(Value value) {
 
 }  // namespace
 
-EpilogueGroups::EpilogueGroups(const Graph& graph)
+EpilogueGroups::EpilogueGroups(const Graph& graph, Remarks* remarks)
     : graph_(graph),
+      remarks_(remarks),
       uses_(CountUses(graph)),
       stored_(graph.value_count()),
       users_(graph.nodes().size()),
@@ -62,7 +65,7 @@ EpilogueGroups::EpilogueGroups(const Graph& graph)
   }
   // An op on two products goes to the later one, so that the earlier need not wait for it.
   for (const Node& node : std::views::reverse(graph.nodes())) {
-    if (TakesEpilogue(node)) Grow(node);
+    if (TakesEpilogue(node, remarks)) Grow(node);
   }
 }
 
@@ -77,6 +80,11 @@ bool EpilogueGroups::IsExported(Value value) const {
 
 bool EpilogueGroups::InNewestGroup(const Node& node) const {
   return group_of_[node.id] == std::ssize(groups_) - 1;
+}
+
+// For the newest group.
+void EpilogueGroups::Refuse(const Node& user, std::string_view reason) const {
+  if (remarks_ != nullptr) remarks_->Refused(*groups_.back().members[0], user, reason);
 }
 
 // The position from which `value` can be had, if the nodes added to `movable` move up to it.
@@ -114,6 +122,8 @@ void EpilogueGroups::Grow(const Node& product) {
     group.members.push_back(&node);
     for (const Node* user : users_[node.id]) {
       if (group_of_[user->id] == kNoGroup) candidates.insert(user->id);
+      if (group_of_[user->id] >= 0 && !InNewestGroup(*user))
+        Refuse(*user, "reads two products, and is fused into the later one");
     }
   };
 
@@ -129,6 +139,10 @@ void EpilogueGroups::Grow(const Node& product) {
       needed = std::max(needed, Latest(operand, kDeepestView, movable) + 2);
     }
     if (needed >= std::min(first_reader, first_settled_user(node))) {
+      Refuse(node, elementwise
+                       ? "has an operand that is ready only after the product is first needed"
+                   : node.kind() == OpKind::kReduce ? "adds up parts of the product first"
+                                                    : "comes between them, and is not elementwise");
       first_reader = std::min(first_reader, positions_[node.id]);
       continue;
     }
@@ -136,6 +150,7 @@ void EpilogueGroups::Grow(const Node& product) {
     views.insert(views.end(), movable.begin(), movable.end());
     admit(node);
   }
+  for (const int id : candidates) Refuse(graph_.nodes()[id], "would make the epilogue too long");
 
   for (const Node* member : group.members) positions_[member->id] = position;
   for (const Node* view : views) {
@@ -169,6 +184,8 @@ void EpilogueGroups::ChooseExports(EpilogueGroup& group) const {
         (IsStored(value) || cost > cheap)) {
       group.exports.push_back(value);
       cost = 0;
+    } else if (member->op != Op::kReshape) {
+      Refuse(*member, "costs less to compute in its readers, from a value that is stored anyway");
     }
     costs[member] = cost;
   }

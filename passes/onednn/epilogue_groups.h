@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/ir/graph.h"
+#include "compiler/report/remarks.h"
 
 namespace braze {
 
@@ -18,7 +19,8 @@ struct EpilogueGroup {
 
 class EpilogueGroups {
  public:
-  explicit EpilogueGroups(const Graph& graph);
+  // `remarks` may be null.
+  EpilogueGroups(const Graph& graph, Remarks* remarks);
 
   // Null for a node that is in no group.
   const EpilogueGroup* GroupOf(const Node& node) const;
@@ -35,8 +37,10 @@ class EpilogueGroups {
   int64_t Latest(Value value, int depth, std::vector<const Node*>& movable) const;
   void ChooseExports(EpilogueGroup& group) const;
   bool InNewestGroup(const Node& node) const;
+  void Refuse(const Node& user, std::string_view reason) const;
 
   const Graph& graph_;
+  Remarks* remarks_;
   std::vector<EpilogueGroup> groups_;
   // By value.
   std::vector<int> uses_;

@@ -44,6 +44,7 @@ class Fuser {
     const Value start = steps.empty() ? product_.result() : steps.back().result;
     Values operands = values[product_.operands];
     for (const Step& step : steps) {
+      if (options_.remarks != nullptr) options_.remarks->Absorbed(product_, *step.result.node);
       const std::optional<Tensor> splat = SplatOf(step.operand);
       const Value operand = splat ? b.Constant(*splat) : values[step.operand];
       const bool tied = step.post_op.kind == PostOpKind::kSum;
@@ -187,7 +188,7 @@ absl::StatusOr<GraphPtr> FuseEpiloguesOf(const GraphPtr& graph, const CompileOpt
     return node.op == Op::kOneDnnMatMul || node.op == Op::kOneDnnConvolution;
   };
   if (std::ranges::none_of(graph->nodes(), is_product)) return graph;
-  const EpilogueGroups groups(*graph);
+  const EpilogueGroups groups(*graph, options.remarks);
   Builder b(graph->name());
   ValueMap values(*graph);
   for (const Value parameter : graph->parameters())

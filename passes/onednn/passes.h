@@ -10,6 +10,8 @@ namespace braze {
 // Leaves no convolution. Each becomes an onednn-convolution, a dot or elementwise ops, with its
 // features innermost, and the ops between convolutions take that layout too.
 absl::StatusOr<GraphPtr> RewriteConvolutions(const GraphPtr& graph, const CompileOptions& options);
+// In its place: the same, but that each becomes a dot or elementwise ops.
+absl::StatusOr<GraphPtr> ConvolutionsToLoops(const GraphPtr& graph, const CompileOptions& options);
 
 // Turns dots into onednn-matmul nodes that read their operands where they lie, but leaves those
 // that generated loops or BLAS do better.

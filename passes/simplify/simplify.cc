@@ -5,6 +5,7 @@
 #include "compiler/ir/transform.h"
 #include "passes/rewrite/engine.h"
 #include "passes/simplify/families.h"
+#include "runtime/status.h"
 
 namespace braze {
 namespace rewrite {
@@ -70,6 +71,22 @@ absl::StatusOr<GraphPtr> RemoveBarriers(const GraphPtr& graph) {
       [](Builder&, const Node&, ValueSpan operands) {
         return Values(operands.begin(), operands.end());
       });
+}
+
+absl::StatusOr<GraphPtr> BarriersToCopies(const GraphPtr& graph) {
+  const auto copy = [](Builder& b, const Node& node, ValueSpan operands) -> std::optional<Values> {
+    if (node.op != Op::kOptimizationBarrier) return std::nullopt;
+    Values copies;
+    for (const Value value : operands) {
+      const bool can_copy = !value.shape().empty() && !IsComplex(value.type());
+      copies.push_back(can_copy ? b.Add(Op::kCopy, {value})[0] : value);
+    }
+    return copies;
+  };
+  BRAZE_ASSIGN_OR_RETURN(const GraphPtr copied, ForEachStepGraph(graph, [&](const GraphPtr& one) {
+                           return TransformShallow(one, copy);
+                         }));
+  return RemoveBarriers(copied);
 }
 
 }  // namespace braze

@@ -27,5 +27,7 @@ absl::StatusOr<GraphPtr> SimplifyLoops(const GraphPtr& graph, const CompileOptio
 absl::StatusOr<GraphPtr> RemoveEmptyArrays(const GraphPtr& graph);
 
 absl::StatusOr<GraphPtr> RemoveBarriers(const GraphPtr& graph);
+// In its place: what passes a barrier is stored, so that nothing is fused across it.
+absl::StatusOr<GraphPtr> BarriersToCopies(const GraphPtr& graph);
 
 }  // namespace braze

@@ -1,0 +1,33 @@
+// The forms in which a profile, timed or not, is written. docs/inspect.md describes them.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "api/inspect/profile.h"
+
+namespace braze {
+
+// The steps in order, with what went into each.
+std::string ToExplanation(const Profile& profile);
+
+inline constexpr size_t kUsualRows = 40;
+// The slowest `rows` steps of a timed profile, or all if that is 0.
+std::string ToTable(const Profile& profile, size_t rows = kUsualRows);
+
+std::string ToJson(const Profile& profile);
+// Chrome's trace events, which Perfetto opens.
+std::string ToTrace(const Profile& profile);
+// One page that needs no other file.
+std::string ToHtml(const Profile& profile);
+// The steps as a graph for Graphviz.
+std::string ToDot(const Profile& profile);
+
+// The form that the end of a file's name asks for: .html, .dot, trace.json, .json, or else text.
+std::string ToFormOf(std::string_view path, const Profile& profile);
+
+absl::Status WriteText(const std::string& path, std::string_view text);
+
+}  // namespace braze
