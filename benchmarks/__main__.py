@@ -4,6 +4,9 @@
 ./dev bench loops bert_base    a family and a workload, through JAX
 ./dev bench frozen             four models through the command line, with their weights frozen
 ./dev bench scaling memory scripts    compile time by size, peak memory, NumPyro and Diffrax
+./dev bench onnx onnx-bf16     pretrained models beside ONNX Runtime, OpenVINO and Inductor
+./dev bench resnet-50 --peers onnxruntime,openvino    one of them, without Inductor's minutes of compiling
+./dev bench torch torch-live   the same models under torch.compile, with frozen and with live weights
 """
 
 import argparse
@@ -18,6 +21,8 @@ import jax
 from . import costs
 from .measure import Measurement, run_binary, through_command_line, through_jax
 from .platforms import Platform
+from .pretrained import tables
+from .pretrained.models import MODELS
 from .workloads import WORKLOADS
 
 FAMILIES = list(dict.fromkeys(workload.family for workload in WORKLOADS.values()))
@@ -95,9 +100,14 @@ def main() -> int:
         prog="./dev bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("names", nargs="*", help="families or workloads")
-    chosen = set(parser.parse_args().names) or {*FAMILIES, "frozen"} - {SWEEP}
-    if unknown := chosen - {*FAMILIES, "frozen", *EXTRAS, *WORKLOADS}:
-        groups = ", ".join(["frozen", *FAMILIES, *EXTRAS])
+    parser.add_argument("--peers", default=",".join(tables.PEERS), help="for pretrained models (default: %(default)s)")
+    options = parser.parse_args()
+    peers = options.peers.split(",")
+    if unknown := set(peers) - {"", *tables.PEERS}:
+        parser.error(f"unknown peers: {', '.join(sorted(unknown))}")
+    chosen = set(options.names) or {*FAMILIES, "frozen"} - {SWEEP}
+    if unknown := chosen - {*FAMILIES, "frozen", *EXTRAS, *WORKLOADS, *tables.TABLES, *MODELS}:
+        groups = ", ".join(["frozen", *FAMILIES, *EXTRAS, *tables.TABLES, *MODELS])
         parser.error(f"unknown: {', '.join(sorted(unknown))}; name a workload or one of: {groups}")
 
     print(", ".join([*run_binary("api/cli/braze", "--version").splitlines(), f"JAX {jax.__version__}"]))
@@ -108,6 +118,9 @@ def main() -> int:
     for family in FAMILIES:
         if names := [name for name, w in WORKLOADS.items() if w.family == family and chosen & {name, family}]:
             passed &= print_table(family, names, partial(through_jax, xla=xla, braze=braze))
+    models = [name for name in MODELS if name in chosen]
+    for table in [name for name in tables.TABLES if name in chosen] or (["onnx"] if models else []):
+        passed &= tables.print_table(tables.TABLES[table], models or list(MODELS), peers)
     for extra in sorted(chosen & EXTRAS.keys()):
         EXTRAS[extra]()
     return 0 if passed else 1

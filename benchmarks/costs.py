@@ -1,4 +1,4 @@
-"""What is not a warm call: how compile time grows, peak memory, and whole scripts."""
+"""What is not a warm call: how compile time grows, and whole scripts."""
 
 import contextlib
 import importlib
@@ -49,12 +49,6 @@ def compile_seconds(name: str, ops: int) -> float:
     start = time.perf_counter()
     lowered.compile()
     return time.perf_counter() - start
-
-
-def peak_megabytes() -> float:
-    """Unlike getrusage's, this figure does not start from the parent's."""
-    status = Path("/proc/self/status").read_text().split()
-    return int(status[status.index("VmHWM:") + 1]) / 1024
 
 
 def script_seconds(name: str) -> tuple[float, float, float]:

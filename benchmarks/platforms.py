@@ -1,11 +1,9 @@
 """Runs workloads on a JAX platform, in a process of its own."""
 
-import contextlib
-import multiprocessing
 import os
 import time
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,6 +11,7 @@ import numpy as np
 
 from . import costs
 from .export import export
+from .worker import Worker, peak_megabytes
 from .workloads import WORKLOADS
 
 Results = list[np.ndarray]
@@ -31,7 +30,7 @@ class Runner:
 
     export = staticmethod(export)
     compile_seconds = staticmethod(costs.compile_seconds)
-    peak_megabytes = staticmethod(costs.peak_megabytes)
+    peak_megabytes = staticmethod(peak_megabytes)
     script_seconds = staticmethod(costs.script_seconds)
 
     def __init__(self, platform: str) -> None:
@@ -92,37 +91,8 @@ class Runner:
         return last_timed + [np.array(leaf) for leaf in jax.tree.leaves([self.first_results, self.results])]
 
 
-def _serve(pipe: Connection, platform: str) -> None:
-    runner = Runner(platform)
-    with contextlib.suppress(EOFError):
-        while True:
-            method, args = pipe.recv()
-            try:
-                pipe.send(getattr(runner, method)(*args))
-            except Exception as error:
-                pipe.send(RuntimeError(f"{platform}: {error}"))
-
-
-class Platform:
-    """Calls the methods of a Runner. Its process starts on the first call, and again after a crash."""
+class Platform(Worker):
+    """Calls the methods of a Runner."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
-        self.pipe: Connection | None = None
-
-    def ask(self, method: str, *args: Any) -> Any:
-        if self.pipe is None:
-            context = multiprocessing.get_context("spawn")
-            self.pipe, theirs = context.Pipe()
-            context.Process(target=_serve, args=(theirs, self.name), daemon=True).start()
-            theirs.close()
-        time.sleep(0.02)  # Lets the other platform's threads stop spinning.
-        try:
-            self.pipe.send((method, args))
-            answer = self.pipe.recv()
-        except (EOFError, ConnectionError):
-            self.pipe = None
-            raise RuntimeError(f"the process of platform {self.name} died") from None
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+        super().__init__(f"platform {name}", partial(Runner, name))
