@@ -18,6 +18,7 @@ dependencies:
   - libhwy=1.4.0
   - openblas=0.3.34
   - cli11=2.7.2
+  - libdeflate=1.25
   - libzip=1.12.1
   - nlohmann_json=3.12.0
   - dlpack=1.3

@@ -28,10 +28,24 @@ absl::StatusOr<std::shared_ptr<const Executable>> GraphCache::Get(const Module& 
     // An entry is freed outside the lock.
     std::list<std::shared_ptr<Entry>> evicted;
     const std::scoped_lock relock(mutex_);
+    entry->ready = true;
     if (!entry->executable.ok()) entries.remove(entry);
     while (entries.size() > capacity_) evicted.splice(evicted.end(), entries, --entries.end());
   });
   return entry->executable;
+}
+
+std::vector<std::pair<GraphPtr, std::shared_ptr<const Executable>>> GraphCache::List(
+    uint64_t but_family) {
+  std::vector<std::pair<GraphPtr, std::shared_ptr<const Executable>>> all;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [family, entries] : families_) {
+    for (const auto& entry : entries) {
+      if (entry->ready && family != but_family)
+        all.emplace_back(entry->module.entry, *entry->executable);
+    }
+  }
+  return all;
 }
 
 }  // namespace braze

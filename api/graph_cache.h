@@ -7,6 +7,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -27,11 +29,16 @@ class GraphCache {
   absl::StatusOr<std::shared_ptr<const Executable>> Get(const Module& module, uint64_t family,
                                                         Compiler compile);
 
+  // Those that are ready, but for one family's.
+  std::vector<std::pair<GraphPtr, std::shared_ptr<const Executable>>> List(uint64_t but_family);
+
  private:
   struct Entry {
     Module module;
     std::once_flag compiled;
     absl::StatusOr<std::shared_ptr<const Executable>> executable;
+    // Written under `mutex_`.
+    bool ready = false;
   };
 
   size_t capacity_;

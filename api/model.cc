@@ -61,46 +61,65 @@ std::string ModelParameter::ToString() const {
 }
 
 absl::StatusOr<Model> Model::Load(const std::string& path) {
-  BRAZE_ASSIGN_OR_RETURN(const File file, OpenForReading(path));
-  const absl::StatusOr<SharedBytes> content = MapFile(fileno(file.get()));
+  BRAZE_ASSIGN_OR_RETURN(File file, OpenForReading(path));
+  absl::StatusOr<SharedBytes> content = MapFile(fileno(file.get()));
+  if (content.ok() && saved::IsSavedModel(content->bytes)) {
+    if (content->is_copy) file.reset();
+    return FromSaved(*content, path, std::move(file));
+  }
+  // The source stays in use, and its file may be written again meanwhile.
+  if (content.ok() && !content->is_copy) content = SharedBytes::CopyOfFile(fileno(file.get()));
   if (!content.ok()) return At(path, content.status());
-  if (!onnx::LooksLikeOnnx(content->bytes)) return Parse(content->bytes, path);
-  return FromOnnx({*content, path, path});
+  return FromSource({*content, path}, path);
 }
 
-absl::StatusOr<Model> Model::FromOnnx(onnx::Source source) {
-  BRAZE_ASSIGN_OR_RETURN(const auto loaded, onnx::Load(source));
-  Model model(ParametersOf(loaded->inputs),
-              [loaded](auto shapes) { return onnx::ImportWhole(*loaded, shapes); });
-  model.onnx_ = loaded;
-  if (!loaded->overridable.empty())
-    model.onnx_source_ = std::make_shared<const onnx::Source>(std::move(source));
+absl::StatusOr<Model> Model::Parse(std::string_view bytes, std::string_view name) {
+  BRAZE_ASSIGN_OR_RETURN(SharedBytes copy, SharedBytes::CopyOf(bytes));
+  if (saved::IsSavedModel(bytes))
+    return FromSaved(std::move(copy), std::string(name), {nullptr, nullptr});
+  return FromSource({std::move(copy), std::string(name)});
+}
+
+absl::StatusOr<Model> Model::FromSource(saved::Source source,
+                                        const std::optional<std::string>& path) {
+  const std::string_view bytes = source.file.bytes;
+  BRAZE_ASSIGN_OR_RETURN(Model model, onnx::LooksLikeOnnx(bytes) ? FromOnnx(source, path)
+                                                                 : FromProgram(bytes, source.name));
+  ReleaseMappedPages(reinterpret_cast<const std::byte*>(bytes.data()), std::ssize(bytes));
+  for (size_t i = 0; i < std::min(source.parameter_names.size(), model.parameters_.size()); ++i) {
+    model.parameters_[i].name = source.parameter_names[i];
+  }
+  model.source_ = std::make_shared<const saved::Source>(std::move(source));
   return model;
 }
 
-ModelDescription Model::Describe() const {
-  if (onnx_ == nullptr) return {};
-  return {ParametersOf(onnx_->graph.declared_outputs), ParametersOf(onnx_->overridable),
-          onnx_->header, onnx_->properties};
+absl::StatusOr<Model> Model::FromOnnx(saved::Source& source,
+                                      const std::optional<std::string>& path) {
+  onnx::Source files{source.file, source.name, path, source.overridden, source.external};
+  BRAZE_ASSIGN_OR_RETURN(const auto loaded, onnx::Load(files));
+  source.external = std::move(files.external);
+  Model model(ParametersOf(loaded->inputs),
+              [loaded](auto shapes) { return onnx::ImportWhole(*loaded, shapes); });
+  model.onnx_ = loaded;
+  model.description_ = std::make_shared<ModelDescription>(
+      ParametersOf(loaded->graph.declared_outputs), ParametersOf(loaded->overridable),
+      loaded->header, loaded->properties);
+  return model;
 }
 
 absl::StatusOr<Model> Model::Override(std::vector<std::string> names) const {
-  const std::vector<ModelParameter> overridable = Describe().overridable;
+  const std::vector<ModelParameter>& overridable = Describe().overridable;
   for (const std::string& name : names) {
     if (std::ranges::count(overridable, name, &ModelParameter::name) != 0) continue;
     return InvalidArgument("the model has no input '", name, "' with an initializer");
   }
   if (names.empty()) return *this;
-  onnx::Source source = *onnx_source_;
+  saved::Source source = *source_;
   source.overridden.insert(source.overridden.end(), names.begin(), names.end());
-  return FromOnnx(std::move(source));
+  return FromSource(std::move(source));
 }
 
-absl::StatusOr<Model> Model::Parse(std::string_view bytes, std::string_view name) {
-  if (onnx::LooksLikeOnnx(bytes)) {
-    BRAZE_ASSIGN_OR_RETURN(SharedBytes copy, SharedBytes::CopyOf(bytes));
-    return FromOnnx({std::move(copy), std::string(name)});
-  }
+absl::StatusOr<Model> Model::FromProgram(std::string_view bytes, std::string_view name) {
   const std::string_view text = SkipPreamble(bytes);
   if (IsMlirBytecode(bytes) || IsMlirText(text)) {
     BRAZE_ASSIGN_OR_RETURN(StableHloProgram program, StableHloProgram::Parse(bytes, name));
@@ -114,7 +133,7 @@ absl::StatusOr<Model> Model::Parse(std::string_view bytes, std::string_view name
   if (text.empty()) return InvalidArgument(name, ": the model is empty");
   if (IsBinary(bytes)) {
     return InvalidArgument(name, ": not a model; expected HLO or StableHLO text in UTF-8, ",
-                           "StableHLO bytecode or ONNX");
+                           "StableHLO bytecode, ONNX or a .braze file");
   }
   BRAZE_ASSIGN_OR_RETURN(Module module, ParseHlo(bytes, name));
   return Model(std::move(module));
@@ -143,6 +162,10 @@ absl::StatusOr<Module> Model::Import(absl::Span<const Shape> shapes) const {
                            shapes.size());
   }
   for (int i = 0; i < shapes.size(); ++i) BRAZE_RETURN_IF_ERROR(Check(i, shapes[i]));
+  if (file_ != nullptr) {
+    BRAZE_ASSIGN_OR_RETURN(const Model* parsed, Parsed());
+    return parsed->Import(shapes);
+  }
   absl::StatusOr<Module> module = importer_(shapes);
   return module.ok() ? std::move(module) : Explain(module.status(), shapes);
 }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,6 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "api/saved/saved_file.h"
 #include "compiler/ir/graph.h"
 #include "runtime/shape.h"
 
@@ -19,7 +21,6 @@ namespace braze {
 
 namespace onnx {
 struct ModelDef;
-struct Source;
 }  // namespace onnx
 
 // What a model asks of one input, or says of one result.
@@ -54,16 +55,18 @@ struct ModelDescription {
 // Immutable and cheap to copy. Any number of threads may import it at once.
 class Model {
  public:
-  // The format is told by content: HLO text, StableHLO text or bytecode, or ONNX. A large ONNX
-  // file stays mapped, so it must not be overwritten while the model or a program of it lives.
+  // The format is told by content: HLO text, StableHLO text or bytecode, ONNX, or a saved model.
   static absl::StatusOr<Model> Load(const std::string& path);
   // Keeps no reference to `bytes`. `name` stands for the file in error messages.
   static absl::StatusOr<Model> Parse(std::string_view bytes, std::string_view name = "<model>");
+  // Any format but a saved model. ONNX's external data may lie beside `path`.
+  static absl::StatusOr<Model> FromSource(saved::Source source,
+                                          const std::optional<std::string>& path = {});
   explicit Model(Module module);
 
   const std::vector<ModelParameter>& parameters() const { return parameters_; }
   // Empty for other formats than ONNX.
-  ModelDescription Describe() const;
+  const ModelDescription& Describe() const { return *description_; }
   // The same model, with these overridable inputs among its parameters.
   absl::StatusOr<Model> Override(std::vector<std::string> names) const;
 
@@ -79,7 +82,15 @@ class Model {
   absl::Status Explain(absl::Status error, absl::Span<const Shape> shapes) const;
 
   // Null for other formats.
-  const std::shared_ptr<const onnx::ModelDef>& onnx() const { return onnx_; }
+  std::shared_ptr<const onnx::ModelDef> onnx() const;
+  // Null if the model was built in memory.
+  const std::shared_ptr<const saved::Source>& source() const { return source_; }
+  // The .braze file that it came from, or null. Its source is parsed only once that is needed.
+  const std::shared_ptr<const saved::SavedFile>& file() const { return file_; }
+  // Whether that file, if there is one, is intact.
+  absl::Status CheckFile() const { return file_ != nullptr ? file_->Check() : absl::OkStatus(); }
+  // What lets a saved model be loaded without parsing its source.
+  void RecordSignature(saved::Records& records) const;
 
  private:
   // What a front end provides. It is only given shapes that the parameters accept.
@@ -88,12 +99,24 @@ class Model {
   Model(std::vector<ModelParameter> parameters, Importer importer)
       : parameters_(std::move(parameters)), importer_(std::move(importer)) {}
 
-  static absl::StatusOr<Model> FromOnnx(onnx::Source source);
+  struct Deferred;
+
+  static absl::StatusOr<Model> FromOnnx(saved::Source& source,
+                                        const std::optional<std::string>& path);
+  static absl::StatusOr<Model> FromProgram(std::string_view bytes, std::string_view name);
+  static absl::StatusOr<Model> FromSaved(SharedBytes content, const std::string& name, File mapped);
+  // The model of a saved one's source.
+  absl::StatusOr<const Model*> Parsed() const;
+  // Whether a saved model's weights and input shapes are those of its parameters.
+  bool FitsItsFile() const;
 
   std::vector<ModelParameter> parameters_;
   Importer importer_;
-  std::shared_ptr<const onnx::Source> onnx_source_;
+  std::shared_ptr<const ModelDescription> description_ = std::make_shared<ModelDescription>();
+  std::shared_ptr<const saved::Source> source_;
   std::shared_ptr<const onnx::ModelDef> onnx_;
+  std::shared_ptr<const saved::SavedFile> file_;
+  std::shared_ptr<Deferred> deferred_;
 };
 
 }  // namespace braze

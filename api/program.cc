@@ -7,6 +7,8 @@
 #include "absl/strings/str_format.h"
 #include "api/compile.h"
 #include "api/padded_call.h"
+#include "api/saved/saved_code.h"
+#include "api/saved_options.h"
 #include "compiler/import/onnx/staged_runner.h"
 #include "compiler/ir/builder.h"
 #include "passes/padding/padding.h"
@@ -64,11 +66,19 @@ absl::StatusOr<std::shared_ptr<const Program>> Program::Create(Model model,
       return InvalidArgument("frozen parameter ", position, " has no data");
     BRAZE_RETURN_IF_ERROR(model.Check(position, weight.shape()));
   }
-  return std::shared_ptr<const Program>(new Program(std::move(model), std::move(options)));
+  std::string recompile_reason;
+  if (model.file() != nullptr) {
+    BRAZE_ASSIGN_OR_RETURN(recompile_reason, AdoptOptions(*model.file(), options));
+  }
+  return std::shared_ptr<const Program>(
+      new Program(std::move(model), std::move(options), std::move(recompile_reason)));
 }
 
-Program::Program(Model model, ProgramOptions options)
-    : model_(std::move(model)), options_(std::move(options)), graphs_(options_.cache_capacity) {
+Program::Program(Model model, ProgramOptions options, std::string recompile_reason)
+    : model_(std::move(model)),
+      options_(std::move(options)),
+      recompile_reason_(std::move(recompile_reason)),
+      graphs_(options_.cache_capacity) {
   for (const auto& [position, weight] : options_.frozen) {
     weight.storage()->set_stability(Storage::Stability::kConstant);
   }
@@ -77,24 +87,36 @@ Program::Program(Model model, ProgramOptions options)
     inputs_.push_back(model_.parameters()[position]);
     positions_.push_back(position);
   }
-  if (model_.onnx() == nullptr) return;
-  stages_ = std::make_unique<onnx::StagedRunner>(model_.onnx(), options_.frozen,
-                                                 std::bind_front(&Program::CompileStage, this),
-                                                 options_.cache_capacity);
 }
 
 Program::~Program() = default;
 
+const onnx::StagedRunner* Program::Stages() const {
+  std::call_once(stages_made_, [&] {
+    if (model_.onnx() == nullptr) return;
+    stages_ = std::make_unique<onnx::StagedRunner>(model_.onnx(), options_.frozen,
+                                                   std::bind_front(&Program::CompileStage, this),
+                                                   options_.cache_capacity);
+  });
+  return stages_.get();
+}
+
 absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileModule(
     const Module& module, const CompileOptions& options) const {
   BRAZE_ASSIGN_OR_RETURN(const Module folded, derived_.Fold(module, options));
-  return Compile(folded, options);
+  BRAZE_ASSIGN_OR_RETURN(auto executable, Compile(folded, options));
+  return model_.file() != nullptr ? saved::Guarded(*executable, model_.file()) : executable;
 }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileStage(const Module& stage,
                                                                         uint64_t family) const {
   const auto compile = [this](const Module& module) {
     if (options_.observe_stage) options_.observe_stage(module);
+    if (has_saved_code()) {
+      auto loaded =
+          saved::LoadStage(model_.file(), *module.entry, options_.compile.resolve_custom_call);
+      if (!loaded.ok() || *loaded != nullptr) return loaded;
+    }
     CompileOptions own = options_.compile;
     const int number = compiled_stages_++;
     absl::StrAppend(&own.name, own.name.empty() ? "" : " ", "stage ", number);
@@ -186,27 +208,36 @@ Program::Entries Program::Evict() const {
   return evicted;
 }
 
+absl::StatusOr<std::shared_ptr<const Executable>> Program::LoadOrCompile(
+    const Specialization& entry, const Executable** shared) const {
+  if (has_saved_code()) {
+    auto loaded = saved::LoadForInputs(model_.file(), entry.shapes, options_.donate,
+                                       options_.compile.resolve_custom_call);
+    if (!loaded.ok() || *loaded != nullptr) return loaded;
+  }
+  const auto compile = [&](const Module& any) { return CompileModule(any, options_.compile); };
+  BRAZE_ASSIGN_OR_RETURN(const Module module, Import(entry.shapes));
+  if (options_.pad_shapes && !std::ranges::all_of(inputs_, &ModelParameter::is_static)) {
+    if (!entry.may_pad) {
+      sightings_.OfEntry(*module.entry, kWholeModel);
+    } else if (auto padded = CompilePadded(module, kWholeModel, compile, shared)) {
+      return padded;
+    }
+  }
+  return compile(module);
+}
+
 absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileOnce(
     const std::shared_ptr<Specialization>& entry) const {
   std::call_once(entry->compiled, [&] {
-    const auto compile = [&](const Module& any) { return CompileModule(any, options_.compile); };
-    const absl::StatusOr<Module> module = Import(entry->shapes);
     const Executable* shared = nullptr;
-    if (module.ok() && options_.pad_shapes &&
-        !std::ranges::all_of(inputs_, &ModelParameter::is_static)) {
-      if (entry->may_pad) {
-        entry->executable = CompilePadded(*module, kWholeModel, compile, &shared);
-      } else {
-        sightings_.OfEntry(*module->entry, kWholeModel);
-      }
-    }
-    if (shared == nullptr) entry->executable = module.ok() ? compile(*module) : module.status();
+    entry->executable = LoadOrCompile(*entry, &shared);
     // Evicting only now lets the new executable take over the packed weights of the old one, and
     // a failure, which may not recur, displaces nothing. Entries are freed outside the lock.
     Entries evicted;
     const std::lock_guard lock(mutex_);
     entry->shared = shared;
-    const bool needs_stages = absl::IsFailedPrecondition(module.status());
+    const bool needs_stages = absl::IsFailedPrecondition(entry->executable.status());
     if (!entry->executable.ok() && !needs_stages) cache_.remove(entry);
     evicted = Evict();
   });
@@ -244,8 +275,11 @@ absl::StatusOr<std::shared_ptr<const Executable>> Program::Prepare(
 absl::StatusOr<std::vector<Tensor>> Program::Run(absl::Span<const Tensor> arguments,
                                                  const RunOptions& options) const {
   const auto executable = Prepare(arguments);
-  if (absl::IsFailedPrecondition(executable.status()) && stages_ != nullptr) {
+  if (absl::IsFailedPrecondition(executable.status()) && Stages() != nullptr) {
+    // Stages also read weights outside their executables.
+    BRAZE_RETURN_IF_ERROR(model_.CheckFile());
     absl::StatusOr<std::vector<Tensor>> results = stages_->Run(arguments, options);
+    BRAZE_RETURN_IF_ERROR(model_.CheckFile());
     if (results.ok()) return results;
     std::vector<Shape> shapes;
     for (const Tensor& argument : arguments) shapes.push_back(argument.shape());
@@ -255,6 +289,19 @@ absl::StatusOr<std::vector<Tensor>> Program::Run(absl::Span<const Tensor> argume
   std::vector<Tensor> results((*executable)->results().size());
   BRAZE_RETURN_IF_ERROR((*executable)->Run(arguments, absl::MakeSpan(results), options));
   return results;
+}
+
+std::vector<std::vector<Shape>> Program::CachedShapes() const {
+  std::vector<std::vector<Shape>> all;
+  const std::scoped_lock lock(mutex_);
+  for (auto entry = cache_.rbegin(); entry != cache_.rend(); ++entry)
+    all.push_back((*entry)->shapes);
+  return all;
+}
+
+std::vector<std::pair<GraphPtr, std::shared_ptr<const Executable>>> Program::CompiledStages()
+    const {
+  return graphs_.List(kWholeModel);
 }
 
 }  // namespace braze

@@ -10,6 +10,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -35,6 +37,8 @@ struct ProgramOptions {
   // Constant weights, by position among the model's parameters. The program shares their storage,
   // packs them once for all input shapes, and relies on their bytes never changing.
   std::map<int, Tensor> frozen;
+  // Whether exact precision was asked for, and so holds even if a saved model has another.
+  bool precision_is_chosen = false;
   // Whether a run overwrites the inputs that the model marks as donated.
   bool donate = true;
   // Whether extents that differ from those of the first call are padded, so that similar shapes
@@ -76,12 +80,22 @@ class Program {
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> arguments,
                                           const RunOptions& options = {}) const;
 
+  // Why the machine code in a saved model's file is not used. Empty if it is, or if there is no
+  // file.
+  const std::string& recompile_reason() const { return recompile_reason_; }
+  // The least recently used first.
+  std::vector<std::vector<Shape>> CachedShapes() const;
+  std::vector<std::pair<GraphPtr, std::shared_ptr<const Executable>>> CompiledStages() const;
+
  private:
   struct Specialization;
   using Entries = std::list<std::shared_ptr<Specialization>>;
 
-  Program(Model model, ProgramOptions options);
+  Program(Model model, ProgramOptions options, std::string recompile_reason);
 
+  bool has_saved_code() const { return model_.file() != nullptr && recompile_reason_.empty(); }
+  // Null unless the model is ONNX.
+  const onnx::StagedRunner* Stages() const;
   absl::Status Check(absl::Span<const Shape> shapes) const;
   // For each parameter of the model.
   std::vector<Shape> WithFrozen(absl::Span<const Shape> shapes) const;
@@ -99,16 +113,21 @@ class Program {
       absl::FunctionRef<bool(const std::vector<Shape>&)> matches) const;
   absl::StatusOr<std::shared_ptr<const Executable>> CompileOnce(
       const std::shared_ptr<Specialization>& entry) const;
+  // `shared` is as for CompilePadded.
+  absl::StatusOr<std::shared_ptr<const Executable>> LoadOrCompile(const Specialization& entry,
+                                                                  const Executable** shared) const;
   // Takes out the entries that exceed the cache's capacity. Needs `mutex_`.
   Entries Evict() const;
 
   Model model_;
   ProgramOptions options_;
+  std::string recompile_reason_;
   std::vector<ModelParameter> inputs_;
   // Of each input among the model's parameters.
   std::vector<int> positions_;
 
-  std::unique_ptr<const onnx::StagedRunner> stages_;
+  mutable std::once_flag stages_made_;
+  mutable std::unique_ptr<const onnx::StagedRunner> stages_;
   mutable std::atomic<int> compiled_stages_ = 0;
   mutable DerivedConstants derived_;
   mutable Sightings sightings_;

@@ -7,6 +7,10 @@
 
 namespace braze {
 
+namespace codegen {
+struct LoadedObject;
+}  // namespace codegen
+
 // `arguments` say which part of the work to do; their meaning is up to the kind of kernel. The
 // code holds no addresses: everything reaches it through these parameters.
 using KernelEntry = void (*)(void* const* buffers, const int64_t* arguments, std::byte* scratch);
@@ -14,8 +18,8 @@ using KernelEntry = void (*)(void* const* buffers, const int64_t* arguments, std
 struct MachineCode {
   // Set by the time compilation ends.
   KernelEntry entry = nullptr;
-  // Keeps the executable pages mapped.
-  std::shared_ptr<const void> pages;
+  // What it was linked from. Keeps the executable pages mapped.
+  std::shared_ptr<const codegen::LoadedObject> object;
 };
 
 // Finishes one tile of a contraction whose result is seen as a matrix of rows by columns.

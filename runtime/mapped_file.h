@@ -13,10 +13,19 @@ namespace braze {
 
 // Read-only bytes, and what keeps them alive.
 struct SharedBytes {
+  // A large copy is a mapped scratch file that has no name, so nothing can change it, and its pages
+  // can be released. It is in memory only where no folder has room.
   static absl::StatusOr<SharedBytes> CopyOf(std::string_view bytes);
+  static absl::StatusOr<SharedBytes> CopyOfFile(int descriptor);
+
+  // The storage of a constant with these bytes. All who ask for one range get the same, and so
+  // share its packed forms.
+  std::shared_ptr<Storage> AsConstant() const;
 
   std::string_view bytes;
   std::shared_ptr<Storage> owner;
+  // Otherwise they change with a file.
+  bool is_copy = true;
 };
 
 // The content of an open file or pipe. A large file is mapped, so it must not be overwritten while

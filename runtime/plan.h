@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "runtime/blueprint.h"
 #include "runtime/routine.h"
 #include "runtime/shape.h"
 #include "runtime/tensor.h"
@@ -46,6 +48,8 @@ struct CallStep {
   std::vector<Slot> slots;
   // The place in the source, for errors.
   std::string origin;
+  // What the routine was built from.
+  Blueprint blueprint;
 };
 
 struct LoopStep {
@@ -71,6 +75,7 @@ struct Step : std::variant<CallStep, LoopStep, BranchStep> {
 
 class Timeline;
 
+// It is saved field by field (see archive.h), so it holds plain data and what a process can remake.
 struct Plan {
   std::vector<Parameter> parameters;
   std::vector<Result> results;
@@ -85,6 +90,14 @@ struct Plan {
   Steps steps;
   // If not null, each run is timed into it. It is no part of a saved plan.
   std::shared_ptr<Timeline> timeline;
+  // If set, it is called before and after each run, which fails if it does.
+  std::function<absl::Status()> guard;
 };
+
+using Routines = std::vector<std::shared_ptr<Routine>>;
+
+// For steps that were saved: gives each call its routine again, and appends that to `routines`.
+absl::Status BuildRoutines(Steps& steps, const CustomCallResolver& resolve, Routines& routines);
+absl::Status PrepareRoutines(const Routines& routines, int threads);
 
 }  // namespace braze

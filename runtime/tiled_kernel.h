@@ -23,6 +23,8 @@ class TiledKernel final : public Routine {
   struct Description {
     std::shared_ptr<const MachineCode> code;
     int64_t tiles = 1;
+    // One thread runs this many consecutive tiles, in order.
+    int64_t chain = 1;
     bool parallel = false;
     int64_t scratch_bytes = 0;
   };
@@ -36,6 +38,10 @@ class TiledKernel final : public Routine {
  private:
   Description description_;
 };
+
+inline std::shared_ptr<Routine> MakeTiledKernel(TiledKernel::Description description) {
+  return std::make_shared<TiledKernel>(std::move(description));
+}
 
 // Calls options.interrupt, but no more often than a person could notice.
 absl::Status PollInterrupt(const RunOptions& options);

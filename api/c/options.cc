@@ -20,6 +20,7 @@ braze_error* braze_options_set_threads(braze_options* options, int32_t threads) 
 void braze_options_set_bf16(braze_options* options, int32_t allowed) {
   options->program.compile.precision =
       allowed != 0 ? braze::Precision::kBf16 : braze::Precision::kExact;
+  options->program.precision_is_chosen = true;
 }
 
 void braze_options_set_seed(braze_options* options, uint64_t seed) {

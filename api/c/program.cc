@@ -2,11 +2,16 @@
 #include "api/program.h"
 
 #include <algorithm>
+#include <cstring>
+#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "api/c/handles.h"
+#include "api/inspect/formats.h"
+#include "api/inspect/inspected_program.h"
+#include "api/save.h"
 #include "runtime/executable.h"
 #include "runtime/status.h"
 
@@ -38,8 +43,9 @@ braze_error* NewModel(const absl::StatusOr<Model>& loaded, braze_model** model) 
   return ToError(loaded.status());
 }
 
-absl::Status NewProgram(const Model& model, const braze_options& given, braze_program** handle) {
+absl::Status NewProgram(const braze_model& model, const braze_options& given, braze_program** handle) {
   ProgramOptions options = given.program;
+  options.compile.name = model.name;
   options.compile.resolve_custom_call =
       [functions =
            given.custom_calls](const CallSite& site) -> absl::StatusOr<std::shared_ptr<Routine>> {
@@ -47,7 +53,7 @@ absl::Status NewProgram(const Model& model, const braze_options& given, braze_pr
     if (found != functions.end()) return MakeHostCall(found->second, site);
     return Unimplemented("no function is registered for the custom call '", site.target, "'");
   };
-  BRAZE_ASSIGN_OR_RETURN(auto program, Program::Create(model, std::move(options)));
+  BRAZE_ASSIGN_OR_RETURN(auto program, Program::Create(model.model, std::move(options)));
   if (std::ranges::all_of(program->inputs(), &ModelParameter::is_static)) {
     std::vector<Shape> shapes;
     for (const ModelParameter& input : program->inputs())
@@ -181,11 +187,37 @@ absl::Status Call(const braze_program& program, absl::Span<const braze_array> ar
   return absl::OkStatus();
 }
 
+absl::StatusOr<Profile> Inspect(const braze_program& handle, absl::Span<const braze_array> arrays,
+                                std::optional<double> seconds) {
+  std::vector<Shape> shapes;
+  for (const braze_array& array : arrays) {
+    BRAZE_ASSIGN_OR_RETURN(shapes.emplace_back(), ToShape(array.shape));
+  }
+  BRAZE_ASSIGN_OR_RETURN(const auto program, InspectedProgram::Create(*handle.program, shapes));
+  if (!seconds && !program.runs_in_stages()) return Profile::Explain(program.inspections());
+  const absl::StatusOr<Tensors> inputs = BorrowAll(arrays, "input");
+  if (!inputs.ok()) return At("the model has to run for this", inputs.status());
+  const RunOptions options = MakeRunOptions(handle.interrupt, nullptr);
+  if (seconds) return program.Measure(*inputs, *seconds, options);
+  BRAZE_RETURN_IF_ERROR(program.Call(*inputs, options));
+  return Profile::Explain(program.inspections());
+}
+
+absl::Status NewReport(const braze_program& program, absl::Span<const braze_array> inputs,
+                       std::optional<double> seconds, std::string_view format, char** text) {
+  BRAZE_ASSIGN_OR_RETURN(const Format write, FindFormat(format));
+  BRAZE_ASSIGN_OR_RETURN(const Profile profile, Inspect(program, inputs, seconds));
+  *text = strdup(write(profile).c_str());
+  return *text != nullptr ? absl::OkStatus() : absl::ResourceExhaustedError("out of memory");
+}
+
 }  // namespace
 }  // namespace braze
 
 braze_error* braze_model_load(const char* path, braze_model** model) {
-  return braze::NewModel(braze::Model::Load(path), model);
+  braze_error* error = braze::NewModel(braze::Model::Load(path), model);
+  if (error == nullptr) (*model)->name = std::filesystem::path(path).filename();
+  return error;
 }
 
 braze_error* braze_model_parse(const void* bytes, size_t size, braze_model** model) {
@@ -204,7 +236,7 @@ braze_error* braze_compile(const braze_model* model, const braze_options* option
                            braze_program** program) {
   const braze_options defaults;
   return braze::ToError(
-      braze::NewProgram(model->model, options == nullptr ? defaults : *options, program));
+      braze::NewProgram(*model, options == nullptr ? defaults : *options, program));
 }
 
 const braze_parameter* braze_program_inputs(const braze_program* program, size_t* count) {
@@ -251,6 +283,28 @@ braze_error* braze_program_prepare(const braze_program* program, const braze_sha
                                    size_t count, braze_executable** executable) {
   return braze::ToError(braze::NewExecutable(*program, {shapes, count}, false, executable));
 }
+
+braze_error* braze_program_save(const braze_program* program, const char* path) {
+  return braze::ToError(braze::Save(*program->program, path));
+}
+
+const char* braze_program_recompile_reason(const braze_program* program) {
+  const std::string& reason = program->program->recompile_reason();
+  return reason.empty() ? nullptr : reason.c_str();
+}
+
+braze_error* braze_program_explain(const braze_program* program, const braze_array* inputs,
+                                   size_t input_count, const char* format, char** text) {
+  return braze::ToError(braze::NewReport(*program, {inputs, input_count}, {}, format, text));
+}
+
+braze_error* braze_program_profile(const braze_program* program, const braze_array* inputs,
+                                   size_t input_count, double seconds, const char* format,
+                                   char** text) {
+  return braze::ToError(braze::NewReport(*program, {inputs, input_count}, seconds, format, text));
+}
+
+void braze_text_free(char* text) { std::free(text); }
 
 void braze_program_free(braze_program* program) { delete program; }
 

@@ -42,7 +42,10 @@ absl::StatusOr<double> TimeCall(const Program& program, const Executable* execut
 
 // Times are in milliseconds.
 struct Measurement {
+  double read = 0;
   double compile = 0;
+  // Whether `compile` only linked the code of a saved model.
+  bool saved_code = false;
   double first_call = 0;
   // Ascending.
   std::vector<double> calls;
@@ -58,7 +61,9 @@ absl::StatusOr<Measurement> Measure(const Job& job, double seconds) {
   const Progress progress("timing");
   const Stopwatch compiling;
   BRAZE_ASSIGN_OR_RETURN(const auto executable, job.Compile());
-  Measurement m{.compile = compiling.milliseconds(),
+  Measurement m{.read = job.read_milliseconds,
+                .compile = compiling.milliseconds(),
+                .saved_code = job.HasSavedCode(),
                 .threads = job.program->options().compile.threads,
                 .arena_bytes = executable != nullptr ? executable->plan().arena_bytes : 0};
   BRAZE_ASSIGN_OR_RETURN(m.first_call, TimeCall(*job.program, executable.get(), arguments));
@@ -80,7 +85,8 @@ std::string Duration(double milliseconds) {
 }
 
 void PrintTable(const Measurement& m) {
-  absl::PrintF("compile     %s\n", Duration(m.compile));
+  absl::PrintF("read        %s\n", Duration(m.read));
+  absl::PrintF("%-12s%s\n", m.saved_code ? "link" : "compile", Duration(m.compile));
   absl::PrintF("first call  %s\n", Duration(m.first_call));
   absl::PrintF("median      %s over %d calls\n", Duration(m.Percentile(50)), m.calls.size());
   absl::PrintF("spread      min %s, p10 %s, p90 %s, max %s\n", Duration(m.Percentile(0)),
@@ -93,7 +99,9 @@ void PrintTable(const Measurement& m) {
 
 void PrintJson(const Measurement& m) {
   const nlohmann::ordered_json report = {
+      {"read_ms", m.read},
       {"compile_ms", m.compile},
+      {"saved_code", m.saved_code},
       {"first_call_ms", m.first_call},
       {"median_ms", m.Percentile(50)},
       {"min_ms", m.Percentile(0)},

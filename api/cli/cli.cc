@@ -22,6 +22,9 @@ constexpr char kRunExamples[] = R"(
   braze run examples/mlp.hlo
   braze run model.mlir --inputs inputs.npz -o results.npz
   braze run model.hlo --inputs weights.npz --input x=batch.npy --expect results.npz)";
+constexpr char kCompileExamples[] = R"(
+  braze compile model.onnx --shape input_ids=1x128 -o model.braze
+  braze compile model.hlo --inputs weights.npz --freeze 0-160 -o model.braze)";
 constexpr char kOptExamples[] = R"(
   braze opt model.hlo
   braze opt model.hlo --passes simplify
@@ -60,7 +63,9 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* description, c
                      JobFlags& flags) {
   CLI::App& command = *app.add_subcommand(name, description);
   command.footer(absl::StrCat("EXAMPLES:", examples));
-  command.add_option("MODEL", flags.model, "HLO text, StableHLO text or bytecode, or ONNX")
+  command
+      .add_option("MODEL", flags.model,
+                  "HLO text, StableHLO text or bytecode, ONNX, or a .braze file")
       ->required()
       ->option_text(" ");
 
@@ -69,8 +74,7 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* description, c
               "Arrays by parameter name, or by position as arr_0, arr_1, ...");
   AddRepeated(command, "--input", flags.inputs, "NAME=FILE.npy", "One input, by name or position");
   AddRepeated(command, "--shape", flags.shapes, "NAME=1x128",
-              "The extents of a random input, where the model leaves them open")
-      ->excludes("--inputs", "--input");
+              "The extents of an input that is not given, where the model leaves them open");
   AddRepeated(command, "--freeze", flags.freeze, "PARAMS",
               "Inputs to compile in as constant weights: names, patterns and ranges of positions, "
               "such as w1,layer*,4-7");
@@ -82,8 +86,9 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* description, c
   command.add_option("--threads", compile.threads, "Default: all cores, or BRAZE_NUM_THREADS")
       ->check(CLI::Range(1, kMaxThreads))
       ->option_text("N");
-  const auto set_precision = [&compile](const std::string& precision) {
-    compile.precision = precision == "bf16" ? Precision::kBf16 : Precision::kExact;
+  const auto set_precision = [&flags](const std::string& precision) {
+    flags.precision_is_chosen = true;
+    flags.compile.precision = precision == "bf16" ? Precision::kBf16 : Precision::kExact;
   };
   command
       .add_option_function<std::string>("--precision", set_precision,
@@ -118,8 +123,8 @@ int ParseAndRun(int argc, const char* const* argv) {
   CLI::App app("Braze compiles HLO, StableHLO and ONNX programs for this CPU, and runs them.",
                "braze");
   app.get_formatter()->enable_footer_formatting(false);
-  app.footer(absl::StrCat("EXAMPLES:", kRunExamples, kOptExamples, kBenchExamples, kExplainExamples,
-                          kProfileExamples, kCheckExamples));
+  app.footer(absl::StrCat("EXAMPLES:", kRunExamples, kCompileExamples, kOptExamples, kBenchExamples,
+                          kExplainExamples, kProfileExamples, kCheckExamples));
   app.set_version_flag("--version", Version, "Print the versions and the instruction set in use");
   app.require_subcommand(0, 1);
   JobFlags job_flags;
@@ -136,6 +141,16 @@ int ParseAndRun(int argc, const char* const* argv) {
       ->check(CheckNonNegative)
       ->needs("--expect")
       ->option_text("T");
+
+  std::string saved_path;
+  CLI::App& compile =
+      AddCommand(app, "compile", "Compile a model and save it, for any command or API to load",
+                 kCompileExamples, job_flags);
+  compile
+      .add_option("-o,--output", saved_path,
+                  "It holds native code, so trust it as you would a program")
+      ->required()
+      ->option_text("MODEL.braze");
 
   OptFlags opt_flags;
   CLI::App& opt = AddCommand(app, "opt", "Print the IR after the passes", kOptExamples, job_flags);
@@ -191,12 +206,14 @@ int ParseAndRun(int argc, const char* const* argv) {
   }
   if (app.get_subcommands().empty()) return Fail(app.help());
 
+  job_flags.needs_only_shapes = compile.parsed();
   const absl::StatusOr<Job> job = Job::Load(job_flags);
   const absl::Status status = !job.ok()          ? job.status()
                               : run.parsed()     ? RunCommand(*job, run_flags)
                               : explain.parsed() ? ExplainCommand(*job, report_flags)
                               : profile.parsed() ? ProfileCommand(*job, report_flags)
                               : check.parsed()   ? CheckCommand(*job, check_flags)
+                              : compile.parsed() ? CompileCommand(*job, job_flags.model, saved_path)
                               : opt.parsed()     ? OptCommand(*job, opt_flags)
                                                  : BenchCommand(*job, bench_flags);
   if (!status.ok()) return Fail(status.message());

@@ -18,6 +18,8 @@ struct RunFlags {
 };
 absl::Status RunCommand(const Job& job, const RunFlags& flags);
 
+absl::Status CompileCommand(const Job& job, const std::string& model, const std::string& output);
+
 struct OptFlags {
   // Empty for the whole pipeline.
   std::vector<std::string> passes;

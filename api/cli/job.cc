@@ -1,6 +1,7 @@
 #include "api/cli/job.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <filesystem>
 #include <iterator>
@@ -11,7 +12,9 @@
 #include "absl/strings/str_split.h"
 #include "api/cli/parameter_names.h"
 #include "api/cli/random_tensor.h"
+#include "api/inspect/environment.h"
 #include "api/npy/npy.h"
+#include "api/saved_options.h"
 #include "runtime/status.h"
 
 namespace braze::cli {
@@ -26,6 +29,7 @@ class Binder {
       shapes_.push_back(
           {parameter.type, parameter.any_rank ? Dims{ModelParameter::kAnyExtent} : parameter.dims});
     }
+    if (model.file() != nullptr) AddSaved(model.file()->portable());
   }
 
   absl::StatusOr<Job> Bind(const JobFlags& flags) {
@@ -35,26 +39,34 @@ class Binder {
       BRAZE_RETURN_IF_ERROR(At("--shape " + flag, AddShape(flag)));
     }
     const bool random = flags.input_files.empty() && flags.inputs.empty();
-    for (int position = 0; position < shapes_.size(); ++position) {
-      BRAZE_RETURN_IF_ERROR(random ? CheckShapeIsKnown(position) : CheckIsGiven(position));
-    }
 
-    ProgramOptions options{.compile = flags.compile};
+    ProgramOptions options{.compile = flags.compile,
+                           .precision_is_chosen = flags.precision_is_chosen};
     options.compile.name = std::filesystem::path(flags.model).filename();
     std::ranges::copy(flags.disabled, std::back_inserter(options.compile.disabled_passes));
     for (const std::string& list : flags.freeze) {
       const absl::StatusOr<std::vector<int>> positions = names_.Select(list);
       if (!positions.ok()) return At("--freeze", positions.status());
-      for (const int position : *positions) options.frozen[position] = tensors_[position];
+      for (const int position : *positions) options.frozen.try_emplace(position);
     }
     Job job;
     for (int position = 0; position < shapes_.size(); ++position) {
-      if (!options.frozen.contains(position)) {
+      const bool frozen = options.frozen.contains(position);
+      if (saved_weights_.contains(position) && !(frozen && tensors_[position].has_storage())) {
+        BRAZE_RETURN_IF_ERROR(CheckIsAsSaved(position));
+        options.frozen.erase(position);
+        continue;
+      }
+      const bool needs_data = !random && (frozen || !flags.needs_only_shapes);
+      BRAZE_RETURN_IF_ERROR(needs_data ? CheckIsGiven(position) : CheckShapeIsKnown(position));
+      if (!frozen) {
         job.shapes.push_back(shapes_[position]);
-        if (!random) job.given.push_back(tensors_[position]);
-      } else if (random) {
+        job.given.push_back(tensors_[position]);
+      } else {
         BRAZE_ASSIGN_OR_RETURN(options.frozen[position],
-                               RandomTensor(shapes_[position], flags.compile.seed, position));
+                               random
+                                   ? RandomTensor(shapes_[position], flags.compile.seed, position)
+                                   : tensors_[position]);
       }
     }
     BRAZE_ASSIGN_OR_RETURN(job.program, Program::Create(model_, std::move(options)));
@@ -63,6 +75,25 @@ class Binder {
   }
 
  private:
+  // Open extents are those that it was first compiled for, until a flag gives others.
+  void AddSaved(const saved::Portable& saved) {
+    saved_weights_ = saved.frozen;
+    for (int position = 0; position < shapes_.size(); ++position) {
+      if (saved_weights_.contains(position)) continue;
+      if (!saved.shapes.empty()) shapes_[position] = saved.shapes[0][saved_inputs_.size()];
+      saved_inputs_.push_back(position);
+    }
+  }
+
+  absl::Status CheckIsAsSaved(int position) const {
+    if (!tensors_[position].has_storage()) return absl::OkStatus();
+    BRAZE_ASSIGN_OR_RETURN(const bool same,
+                           IsFrozenAs(*model_.file(), position, tensors_[position]));
+    if (same) return absl::OkStatus();
+    return InvalidArgument(names_.Describe(position), " is frozen in ", model_.file()->name(),
+                           " with other values; to replace them, add --freeze ", position);
+  }
+
   // Splits NAME=VALUE, and finds the parameter.
   absl::StatusOr<std::pair<int, std::string>> Split(std::string_view flag) const {
     const size_t equals = flag.find('=');
@@ -95,7 +126,12 @@ class Binder {
     };
     BRAZE_ASSIGN_OR_RETURN(const std::vector<NpyArray> arrays, ReadArrays(path, is_wanted));
     for (const NpyArray& array : arrays) {
-      const absl::StatusOr<int> position = names_.Find(array.name);
+      absl::StatusOr<int> position = names_.Find(array.name);
+      // Just as many arrays as a saved model has inputs are those, whatever else it has frozen.
+      if (position.ok() && array.name.starts_with("arr_") &&
+          arrays.size() == saved_inputs_.size() && *position < arrays.size()) {
+        position = saved_inputs_[*position];
+      }
       absl::Status status = position.status();
       if (status.ok() && tensors_[*position].has_storage()) {
         status = InvalidArgument(names_.Describe(*position), " is given twice");
@@ -118,6 +154,8 @@ class Binder {
   absl::Status AddShape(const std::string& flag) {
     BRAZE_ASSIGN_OR_RETURN(const auto parts, Split(flag));
     const auto& [position, extents] = parts;
+    if (tensors_[position].has_storage())
+      return InvalidArgument(names_.Describe(position), " is given as an array too");
     Dims& dims = shapes_[position].dims;
     dims.clear();
     for (const auto extent : absl::StrSplit(extents, absl::ByAnyChar("x,"), absl::SkipEmpty())) {
@@ -149,12 +187,18 @@ class Binder {
   const ParameterNames names_;
   std::vector<Shape> shapes_;
   std::vector<Tensor> tensors_;
+  // Of a saved model: what it has frozen, and the positions of its other parameters.
+  std::map<int, Tensor> saved_weights_;
+  std::vector<int> saved_inputs_;
 };
 
 }  // namespace
 
 absl::StatusOr<Job> Job::Load(const JobFlags& flags) {
+  const auto start = std::chrono::steady_clock::now();
   BRAZE_ASSIGN_OR_RETURN(const Model loaded, Model::Load(flags.model));
+  const std::chrono::duration<double, std::milli> reading =
+      std::chrono::steady_clock::now() - start;
   std::vector<std::string> overridden;
   for (const ModelParameter& input : loaded.Describe().overridable) {
     const auto names_it = [&](const std::string& flag) {
@@ -163,26 +207,42 @@ absl::StatusOr<Job> Job::Load(const JobFlags& flags) {
     if (std::ranges::any_of(flags.inputs, names_it)) overridden.push_back(input.name);
   }
   BRAZE_ASSIGN_OR_RETURN(const Model model, loaded.Override(std::move(overridden)));
-  return Binder(model).Bind(flags);
+  BRAZE_ASSIGN_OR_RETURN(Job job, Binder(model).Bind(flags));
+  job.read_milliseconds = reading.count();
+  return job;
+}
+
+bool Job::HasSavedCode() const {
+  const auto& file = program->model().file();
+  return file != nullptr && program->recompile_reason().empty() &&
+         std::ranges::count(file->portable().shapes, shapes) != 0;
 }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Job::Compile() const {
+  const auto& file = program->model().file();
+  if (file != nullptr && !IsInspected(program->options().compile) && !HasSavedCode()) {
+    const std::string& reason = program->recompile_reason();
+    absl::FPrintF(stderr, "%s: compiling again, since %s\n", file->name(),
+                  reason.empty() ? "it has no code for these shapes" : reason);
+  }
   auto executable = program->Specialize(shapes);
   if (absl::IsFailedPrecondition(executable.status())) return nullptr;
   return executable;
 }
 
 absl::StatusOr<std::vector<Tensor>> Job::Arguments() const {
-  if (!random || program->model().parameters().empty()) return given;
+  if (std::ranges::all_of(given, &Tensor::has_storage)) return given;
   const ProgramOptions& options = program->options();
-  absl::FPrintF(stderr, "no inputs given: using random ones with seed %d\n", options.compile.seed);
+  absl::FPrintF(stderr, "%s: using random ones with seed %d\n",
+                random ? "no inputs given" : "not all inputs given", options.compile.seed);
   std::vector<Tensor> arguments;
   // Seeding by position in the model gives the same values whichever parameters are frozen.
   for (int position = 0; arguments.size() < shapes.size(); ++position) {
     if (options.frozen.contains(position)) continue;
-    BRAZE_ASSIGN_OR_RETURN(Tensor argument,
-                           RandomTensor(shapes[arguments.size()], options.compile.seed, position));
-    arguments.push_back(std::move(argument));
+    Tensor& argument = arguments.emplace_back(given[arguments.size()]);
+    if (argument.has_storage()) continue;
+    BRAZE_ASSIGN_OR_RETURN(
+        argument, RandomTensor(shapes[arguments.size() - 1], options.compile.seed, position));
   }
   return arguments;
 }

@@ -24,23 +24,31 @@ struct JobFlags {
   // Passes, besides those that `compile` leaves out.
   std::vector<std::string> disabled;
   CompileOptions compile;
+  bool precision_is_chosen = false;
+  // Whether the shapes of the inputs that are not frozen will do.
+  bool needs_only_shapes = false;
 };
 
 struct Job {
   static absl::StatusOr<Job> Load(const JobFlags& flags);
 
-  // The given inputs, or else seeded random ones, which it announces.
+  // The given inputs, and seeded random ones for the rest, which it announces.
   absl::StatusOr<std::vector<Tensor>> Arguments() const;
 
+  // Whether the model is a saved one with machine code for this job.
+  bool HasSavedCode() const;
   // Null if the model runs in stages.
   absl::StatusOr<std::shared_ptr<const Executable>> Compile() const;
 
   std::shared_ptr<const Program> program;
   // For each input of the program.
   std::vector<Shape> shapes;
-  // Whether the flags give no inputs. Otherwise `given` has a tensor for each shape.
+  // Whether the flags give no inputs.
   bool random = false;
+  // For each shape; without storage where none was given.
   std::vector<Tensor> given;
+  // What reading the model took.
+  double read_milliseconds = 0;
 };
 
 }  // namespace braze::cli

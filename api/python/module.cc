@@ -40,13 +40,33 @@ class Callable {
   }
 
   nb::list inputs() const { return Describe(inputs_); }
+  std::string recompile_reason() const { return program_.recompile_reason(); }
+
+  void Save(const nb::bytes& path) const {
+    const std::string name(path.c_str(), path.size());
+    Check(WithoutGil([&] { return program_.Save(name); }));
+  }
+
+  // With no arguments, for the shapes that the model declares. With `seconds`, a profile.
+  std::string Report(const std::vector<nb::object>& arguments, std::optional<double> seconds,
+                     const std::string& format) const {
+    const bool is_declared = arguments.empty() && !seconds;
+    if (!is_declared) CheckCount(arguments.size());
+    std::vector<Held> held;
+    std::vector<Input> inputs;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const Output view = is_declared ? Output(inputs_[i].shape, nullptr)
+                                      : held.emplace_back(Hold(arguments[i], inputs_[i].shape.type, labels_[i])).view;
+      inputs.emplace_back(view.shape, view.data);
+    }
+    return Unwrap(WithoutGil([&] {
+      return seconds ? program_.Profile(inputs, *seconds, format.c_str()) : program_.Explain(inputs, format.c_str());
+    }));
+  }
 
   nb::list Run(const std::vector<nb::object>& arguments,
                const std::optional<std::vector<nb::object>>& out) const {
-    if (arguments.size() != inputs_.size()) {
-      throw Error("the program takes " + std::to_string(inputs_.size()) + " inputs, but got " +
-                  std::to_string(arguments.size()));
-    }
+    CheckCount(arguments.size());
     std::vector<Held> held;
     std::vector<Shape> shapes;
     std::vector<Input> inputs;
@@ -97,6 +117,11 @@ class Callable {
   }
 
  private:
+  void CheckCount(size_t count) const {
+    if (count == inputs_.size()) return;
+    throw Error("the program takes " + std::to_string(inputs_.size()) + " inputs, but got " + std::to_string(count));
+  }
+
   // The results' shapes are known only afterwards.
   nb::list RunInStages(const std::vector<Input>& inputs,
                        const std::optional<std::vector<nb::object>>& out) const {
@@ -220,6 +245,9 @@ void Define(nb::module_& module) {
       .def_rw("dump_directory", &Options::dump_directory);
   nb::class_<Callable>(module, "Program")
       .def("inputs", &Callable::inputs)
+      .def("recompile_reason", &Callable::recompile_reason)
+      .def("save", &Callable::Save)
+      .def("report", &Callable::Report, nb::arg("inputs"), nb::arg("seconds").none(), nb::arg("format"))
       .def("outputs", &Callable::outputs)
       .def("run_at", &Callable::RunAt)
       .def("run", &Callable::Run, nb::arg("inputs"), nb::arg("out").none());

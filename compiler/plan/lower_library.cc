@@ -16,7 +16,7 @@
 namespace braze {
 namespace {
 
-using RoutineOr = absl::StatusOr<std::shared_ptr<Routine>>;
+using BlueprintOr = absl::StatusOr<Blueprint>;
 
 absl::Status NotExpanded(const Node& node) {
   return Internal("the passes left ", node.op, " of ", node.operands[0].shape(),
@@ -28,7 +28,7 @@ int64_t BatchSize(const Shape& shape, size_t trailing) {
   return Product(DimSpan(shape.dims).first(shape.dims.size() - trailing));
 }
 
-RoutineOr LowerSort(const Node& node, int threads) {
+BlueprintOr LowerSort(const Node& node, int threads) {
   const auto& attrs = node.attrs<SortAttrs>();
   if (!node.regions.empty() || attrs.axis != node.shape().rank() - 1) return NotExpanded(node);
   SortDescriptor sort = {.rows = BatchSize(node.shape(), 1),
@@ -40,29 +40,31 @@ RoutineOr LowerSort(const Node& node, int threads) {
     if (is_key ? !IsUnsigned(shape.type) || width < 4 : width > 8) return NotExpanded(node);
     sort.widths.push_back(width);
   }
-  return MakeSort(std::move(sort), threads);
+  return Blueprint::Of<MakeSort>(std::move(sort), threads);
 }
 
-RoutineOr LowerTopK(const Node& node, int threads) {
+BlueprintOr LowerTopK(const Node& node, int threads) {
   const auto& attrs = node.attrs<TopKAttrs>();
   const Shape& shape = node.operands[0].shape();
   if (BitWidth(shape.type) < 32 || IsComplex(shape.type)) return NotExpanded(node);
-  return MakeTopK({shape.type, BatchSize(shape, 1), shape.dims.back(), attrs.k, attrs.largest},
-                  threads);
+  return Blueprint::Of<MakeTopK>(
+      TopKDescriptor{shape.type, BatchSize(shape, 1), shape.dims.back(), attrs.k, attrs.largest},
+      threads);
 }
 
-RoutineOr LowerFft(const Node& node, int threads) {
+BlueprintOr LowerFft(const Node& node, int threads) {
   const auto& [type, lengths] = node.attrs<FftAttrs>();
   if (std::ranges::max(lengths) > kMaxFftLength) {
     return Unimplemented("fft of ", node.operands[0].shape(), " exceeds the limit of ",
                          kMaxFftLength, " elements along one dimension");
   }
-  return MakeFft({.precision = RealType(node.shape().type),
-                  .batch = BatchSize(node.shape(), lengths.size()),
-                  .lengths = lengths,
-                  .inverse = type == FftType::kIfft || type == FftType::kIrfft,
-                  .real = type == FftType::kRfft || type == FftType::kIrfft},
-                 threads);
+  return Blueprint::Of<MakeFft>(
+      FftDescriptor{.precision = RealType(node.shape().type),
+                    .batch = BatchSize(node.shape(), lengths.size()),
+                    .lengths = lengths,
+                    .inverse = type == FftType::kIfft || type == FftType::kIrfft,
+                    .real = type == FftType::kRfft || type == FftType::kIrfft},
+      threads);
 }
 
 Reading ReadingOf(Transposition transposition) {
@@ -70,7 +72,7 @@ Reading ReadingOf(Transposition transposition) {
   return transposition == Transposition::kTranspose ? Reading::kTransposed : Reading::kAdjoint;
 }
 
-RoutineOr LowerLinearAlgebra(const Node& node, int threads) {
+BlueprintOr LowerLinearAlgebra(const Node& node, int threads) {
   const Shape& shape = node.shape();
   const MatrixBatch batch = {shape.type, BatchSize(shape, 2), shape.dims[shape.rank() - 2],
                              shape.dims.back()};
@@ -79,31 +81,33 @@ RoutineOr LowerLinearAlgebra(const Node& node, int threads) {
     return Unimplemented(node.op, " of ", shape, " exceeds the limit of ", kMaxBlasExtent,
                          " rows or columns");
   }
-  if (node.op == Op::kLu) return MakeLu(batch, threads);
+  if (node.op == Op::kLu) return Blueprint::Of<MakeLu>(batch, threads);
   if (node.op == Op::kCholesky) {
     if (!node.attrs<CholeskyAttrs>().lower) return NotExpanded(node);
-    return MakeCholesky(batch, threads);
+    return Blueprint::Of<MakeCholesky>(batch, threads);
   }
   const auto& attrs = node.attrs<SolveAttrs>();
-  return MakeTriangularSolve(
-      batch, {attrs.left_side, attrs.lower, attrs.unit_diagonal, ReadingOf(attrs.transpose_a)},
+  return Blueprint::Of<MakeTriangularSolve>(
+      batch,
+      TriangularSystem{attrs.left_side, attrs.lower, attrs.unit_diagonal,
+                       ReadingOf(attrs.transpose_a)},
       threads);
 }
 
-RoutineOr LowerDot(const Node& node, int threads) {
+BlueprintOr LowerDot(const Node& node, int threads) {
   const std::optional<GemmDescriptor> gemm = AsGemm(node);
   if (!gemm) return NotExpanded(node);
-  return MakeGemm(*gemm, threads);
+  return Blueprint::Of<MakeGemm>(*gemm, threads);
 }
 
-RoutineOr LowerCustomCall(const Node& node, const CustomCallResolver& resolve) {
-  const CallSite& site = *node.attrs<CustomCallAttrs>().site;
+absl::StatusOr<std::shared_ptr<Routine>> MakeCustomCall(const CustomCallResolver& resolve,
+                                                        const CallSite& site) {
   if (site.target == kIndexCheck) return MakeIndexCheck(site);
   if (!resolve) return Unimplemented("unknown custom call \"", site.target, "\"");
   return resolve(site);
 }
 
-RoutineOr Lower(const Node& node, const CompileOptions& options) {
+BlueprintOr Lower(const Node& node, const CompileOptions& options) {
   switch (node.op) {
     case Op::kSort: return LowerSort(node, options.threads);
     case Op::kTopK: return LowerTopK(node, options.threads);
@@ -112,20 +116,24 @@ RoutineOr Lower(const Node& node, const CompileOptions& options) {
     case Op::kTriangularSolve:
     case Op::kLu: return LowerLinearAlgebra(node, options.threads);
     case Op::kDot: return LowerDot(node, options.threads);
-    case Op::kCustomCall: return LowerCustomCall(node, options.resolve_custom_call);
+    case Op::kCustomCall: return Blueprint::Of<MakeCustomCall>(*node.attrs<CustomCallAttrs>().site);
     default: return Internal("no library routine runs ", node.op);
   }
 }
 
 }  // namespace
 
-RoutineOr LowerToLibrary(const Node& node, const CompileOptions& options) {
-  RoutineOr routine = Lower(node, options);
-  if (routine.ok() || node.origin == nullptr) return routine;
+BlueprintOr LowerToLibrary(const Node& node, const CompileOptions& options) {
+  BlueprintOr blueprint = Lower(node, options);
+  return blueprint.ok() ? std::move(blueprint) : AtOrigin(node, blueprint.status());
+}
+
+absl::Status AtOrigin(const Node& node, const absl::Status& error) {
+  if (node.origin == nullptr) return error;
   const Origin& origin = *node.origin;
-  absl::Status error = At(origin.Where(), routine.status());
-  if (origin.place.empty() || origin.source.empty()) return error;
-  return absl::Status(error.code(), absl::StrCat(error.message(), " (from ", origin.source, ")"));
+  absl::Status placed = At(origin.Where(), error);
+  if (origin.place.empty() || origin.source.empty()) return placed;
+  return {placed.code(), absl::StrCat(placed.message(), " (from ", origin.source, ")")};
 }
 
 }  // namespace braze

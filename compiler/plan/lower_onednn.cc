@@ -130,9 +130,8 @@ absl::StatusOr<Prologue> CompilePrologue(const Node& node, EpilogueCompiler comp
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Routine>> LowerToOneDnn(const Node& node,
-                                                       const CompileOptions& options,
-                                                       EpilogueCompiler compile_epilogue) {
+absl::StatusOr<Blueprint> LowerToOneDnn(const Node& node, const CompileOptions& options,
+                                        EpilogueCompiler compile_epilogue) {
   const auto& attrs = node.attrs<OneDnnAttrs>();
   BRAZE_ASSIGN_OR_RETURN(const GraphPtr epilogue, EpilogueOf(node));
   ContractionBuffers buffers{
@@ -167,12 +166,14 @@ absl::StatusOr<std::shared_ptr<Routine>> LowerToOneDnn(const Node& node,
                             std::gcd(plan.Width(0), features)};
     BRAZE_ASSIGN_OR_RETURN(buffers.epilogue, CompileEpilogue(node, epilogue, buffers.product,
                                                              layout, compile_epilogue));
-    return MakeWinogradConvolution(std::move(name), std::move(plan), std::move(buffers));
+    return Blueprint::Of<MakeWinogradConvolution>(std::move(name), std::move(plan),
+                                                  std::move(buffers));
   }
   Tiling tiling = node.op == Op::kOneDnnMatMul ? TileMatMul(request) : TileConvolution(request);
   BRAZE_ASSIGN_OR_RETURN(buffers.epilogue, CompileEpilogue(node, epilogue, buffers.product,
                                                            LayoutOf(tiling), compile_epilogue));
-  return MakeTiledContraction(std::move(name), std::move(tiling.grid), std::move(buffers));
+  return Blueprint::Of<MakeTiledContraction>(std::move(name), std::move(tiling.grid),
+                                             std::move(buffers));
 }
 
 }  // namespace braze

@@ -1,16 +1,15 @@
-// Turns the nodes that generated code does not cover into routines. A routine's buffers are its
-// node's operands and then its results.
+// Turns the nodes that generated code does not cover into blueprints of routines. A routine's
+// buffers are its node's operands and then its results.
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "compiler/ir/graph.h"
 #include "compiler/options.h"
+#include "runtime/blueprint.h"
 #include "runtime/machine_code.h"
-#include "runtime/routine.h"
 
 namespace braze {
 
@@ -23,12 +22,13 @@ using EpilogueCompiler = absl::FunctionRef<absl::StatusOr<EpilogueKernel>(
     const GraphPtr& epilogue, int64_t columns, int64_t tile_stride, int64_t column_multiple)>;
 
 // For onednn-matmul and onednn-convolution.
-absl::StatusOr<std::shared_ptr<Routine>> LowerToOneDnn(const Node& node,
-                                                       const CompileOptions& options,
-                                                       EpilogueCompiler compile_epilogue);
+absl::StatusOr<Blueprint> LowerToOneDnn(const Node& node, const CompileOptions& options,
+                                        EpilogueCompiler compile_epilogue);
 
 // For custom calls, the opaque ops that passes/expand keeps, and the dots that go to BLAS.
-absl::StatusOr<std::shared_ptr<Routine>> LowerToLibrary(const Node& node,
-                                                        const CompileOptions& options);
+absl::StatusOr<Blueprint> LowerToLibrary(const Node& node, const CompileOptions& options);
+
+// `error`, after the node's place and with its source line.
+absl::Status AtOrigin(const Node& node, const absl::Status& error);
 
 }  // namespace braze

@@ -9,6 +9,9 @@ namespace braze {
 // "3.13.4".
 std::string OneDnnVersion();
 
+// The instruction sets that oneDNN uses, as its own mask.
+uint32_t OneDnnIsa();
+
 struct PrimitiveCacheCounts {
   int64_t hits = 0;
   int64_t misses = 0;

@@ -249,6 +249,8 @@ std::string OneDnnVersion() {
   return absl::StrCat(version.major, ".", version.minor, ".", version.patch);
 }
 
+uint32_t OneDnnIsa() { return static_cast<uint32_t>(dnnl::get_effective_cpu_isa()); }
+
 bool HasNativeBf16() { return HasIsa(dnnl::cpu_isa::avx512_core_bf16); }
 
 bool HasExactInt8() {

@@ -9,6 +9,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -42,7 +43,8 @@ std::vector<Parameter> ListParameters(const braze_parameter* (*list)(const Handl
 
 }  // namespace detail
 
-// HLO text, StableHLO text or bytecode, ONNX, or what a Builder made.
+// HLO text, StableHLO text or bytecode, ONNX, what a Builder made, or a saved program. The last
+// holds native code: load only one that you would run as an executable.
 class Model {
  public:
   static Result<Model> Load(const std::string& path) {
@@ -79,8 +81,8 @@ using CustomCall = std::function<Status(const braze_call& call)>;
 struct Options {
   // 0 follows BRAZE_NUM_THREADS, the affinity mask and the cgroup's quota.
   int threads = 0;
-  // Rounds the operands of f32 contractions to bf16.
-  bool bf16 = false;
+  // Rounds the operands of f32 contractions to bf16. Unset means no, or as a saved program has it.
+  std::optional<bool> bf16;
   // Where the sequence of each rng op starts.
   uint64_t seed = 0;
   // Lets a run overwrite the inputs that the model marks as donated.
@@ -172,7 +174,39 @@ class Program {
     return results;
   }
 
+  // Describes the steps that run for these inputs, as "text", "json", "html" or "dot". Their data
+  // may be null unless the model runs in stages.
+  Result<std::string> Explain(const std::vector<Input>& inputs, const char* format = "text") const {
+    char* text = nullptr;
+    braze_error* error = braze_program_explain(handle_.get(), detail::ToC(inputs).data(), inputs.size(), format, &text);
+    return Take(error, text);
+  }
+
+  // The same with the time of each step, from calls that go on for `seconds`. Also as "trace".
+  Result<std::string> Profile(const std::vector<Input>& inputs, double seconds = 1, const char* format = "text") const {
+    char* text = nullptr;
+    braze_error* error = braze_program_profile(handle_.get(), detail::ToC(inputs).data(), inputs.size(), seconds, format, &text);
+    return Take(error, text);
+  }
+
+  // Writes a .braze file, atomically, with machine code for each set of input shapes in use.
+  Status Save(const std::string& path) const {
+    return Status(braze_program_save(handle_.get(), path.c_str()));
+  }
+
+  // If it came from a .braze file whose machine code does not serve here, why; else empty.
+  std::string recompile_reason() const {
+    const char* reason = braze_program_recompile_reason(handle_.get());
+    return reason != nullptr ? reason : "";
+  }
+
  private:
+  static Result<std::string> Take(braze_error* error, char* text) {
+    if (error != nullptr) return Status(error);
+    const std::unique_ptr<char, void (*)(char*)> owner(text, braze_text_free);
+    return std::string(text);
+  }
+
   std::shared_ptr<braze_program> handle_;
 };
 
@@ -187,7 +221,7 @@ inline Result<std::shared_ptr<braze_options>> Options::ToHandle() const {
   std::shared_ptr<braze_options> handle(braze_options_new(), braze_options_free);
   braze_options* options = handle.get();
   if (braze_error* error = braze_options_set_threads(options, threads)) return Status(error);
-  braze_options_set_bf16(options, bf16 ? 1 : 0);
+  if (bf16) braze_options_set_bf16(options, *bf16 ? 1 : 0);
   braze_options_set_seed(options, seed);
   braze_options_set_donate(options, donate ? 1 : 0);
   braze_options_set_pad_shapes(options, pad_shapes ? 1 : 0);

@@ -30,7 +30,8 @@ enum {
   BRAZE_RESOURCE_EXHAUSTED = 8,
   BRAZE_FAILED_PRECONDITION = 9,
   BRAZE_UNIMPLEMENTED = 12,
-  BRAZE_INTERNAL = 13
+  BRAZE_INTERNAL = 13,
+  BRAZE_DATA_LOSS = 15
 };
 
 BRAZE_API braze_error* braze_error_new(int32_t code, const char* message);
@@ -106,7 +107,8 @@ BRAZE_API braze_error* braze_buffer_new(braze_shape shape, braze_buffer** buffer
 BRAZE_API void* braze_buffer_data(const braze_buffer* buffer);
 BRAZE_API void braze_buffer_free(braze_buffer* buffer);
 
-/* Models: HLO text, StableHLO text or bytecode, or ONNX, told apart by content. */
+/* Models: HLO text, StableHLO text or bytecode, ONNX or a saved program, told apart by content. A
+ * saved program holds native code: load only one that you would run as an executable. */
 
 typedef struct braze_model braze_model;
 
@@ -195,7 +197,8 @@ BRAZE_API braze_options* braze_options_new(void);
 BRAZE_API void braze_options_free(braze_options* options);
 /* 0, the default, follows BRAZE_NUM_THREADS, the affinity mask and the cgroup's quota. */
 BRAZE_API braze_error* braze_options_set_threads(braze_options* options, int32_t threads);
-/* If not 0, rounds the operands of f32 contractions to bf16. */
+/* If not 0, rounds the operands of f32 contractions to bf16. Unless this is called, a saved program
+ * keeps its precision. */
 BRAZE_API void braze_options_set_bf16(braze_options* options, int32_t allowed);
 /* Where the sequence of each rng op starts. */
 BRAZE_API void braze_options_set_seed(braze_options* options, uint64_t seed);
@@ -248,6 +251,22 @@ BRAZE_API braze_error* braze_program_specialize(const braze_program* program,
 BRAZE_API braze_error* braze_program_prepare(const braze_program* program,
                                              const braze_shape* shapes, size_t count,
                                              braze_executable** executable);
+/* Writes a .braze file, atomically, with machine code for each set of input shapes in use. Given to
+ * braze_model_load and braze_compile, it generates no code for those. */
+BRAZE_API braze_error* braze_program_save(const braze_program* program, const char* path);
+/* If the program came from a .braze file whose machine code does not serve here, why; else NULL. */
+BRAZE_API const char* braze_program_recompile_reason(const braze_program* program);
+/* Describes the steps that run for these inputs. It compiles afresh, and leaves the inputs alone.
+ * Their data may be NULL unless the model runs in stages. */
+BRAZE_API braze_error* braze_program_explain(const braze_program* program,
+                                             const braze_array* inputs, size_t input_count,
+                                             const char* format, char** text);
+/* The same with the time of each step, from calls that go on for `seconds`. The format of either is
+ * "text", "json", "html", "dot" or "trace". Free the text with braze_text_free. */
+BRAZE_API braze_error* braze_program_profile(const braze_program* program,
+                                             const braze_array* inputs, size_t input_count,
+                                             double seconds, const char* format, char** text);
+BRAZE_API void braze_text_free(char* text);
 BRAZE_API void braze_program_free(braze_program* program);
 
 BRAZE_API const braze_shape* braze_executable_outputs(const braze_executable* executable,

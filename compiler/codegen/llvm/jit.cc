@@ -83,11 +83,11 @@ absl::Status Jit::CompileBatch(int64_t batch) {
   }
   const std::string dump_stem =
       dump_directory_.empty() ? "" : absl::StrCat(dump_directory_, "/kernels", batch);
-  BRAZE_ASSIGN_OR_RETURN(const std::string object, CompileToObject(functions, isa_, dump_stem));
-  BRAZE_ASSIGN_OR_RETURN(const LoadedObject loaded, LoadObject(object));
+  BRAZE_ASSIGN_OR_RETURN(std::string object, CompileToObject(functions, isa_, dump_stem));
+  BRAZE_ASSIGN_OR_RETURN(const auto loaded, LoadObject(std::move(object)));
   for (size_t i = 0; i < functions.size(); ++i) {
     const Kernel& kernel = *batches_[batch][i];
-    *kernel.code = {loaded.entries.at(functions[i].name), loaded.pages};
+    *kernel.code = {loaded->entries.at(functions[i].name), loaded};
     KernelCache::Get().Insert(kernel.key, kernel.code);
   }
   return absl::OkStatus();

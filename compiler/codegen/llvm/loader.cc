@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include <utility>
+
 #include "llvm/ExecutionEngine/RuntimeDyld.h"
 #include "llvm/Object/ObjectFile.h"
 #include "runtime/status.h"
@@ -74,7 +76,7 @@ class MathLibraries final : public llvm::LegacyJITSymbolResolver {
 
 }  // namespace
 
-absl::StatusOr<LoadedObject> LoadObject(std::string_view object) {
+absl::StatusOr<std::shared_ptr<const LoadedObject>> LoadObject(std::string object) {
   auto file = llvm::object::ObjectFile::createObjectFile(llvm::MemoryBufferRef(object, "kernels"));
   if (!file) return Internal("unreadable object code: ", llvm::toString(file.takeError()));
   Pages pages;
@@ -87,11 +89,12 @@ absl::StatusOr<LoadedObject> LoadObject(std::string_view object) {
   if (pages.finalizeMemory(nullptr)) {
     return absl::PermissionDeniedError("the system does not let generated code run");
   }
-  LoadedObject loaded{{}, pages.pages()};
+  LoadedObject loaded{.pages = pages.pages()};
   for (const auto& [name, symbol] : linker.getSymbolTable()) {
     loaded.entries[name.str()] = reinterpret_cast<KernelEntry>(linker.getSymbolLocalAddress(name));
   }
-  return loaded;
+  loaded.file = std::move(object);
+  return std::make_shared<const LoadedObject>(std::move(loaded));
 }
 
 }  // namespace braze::codegen

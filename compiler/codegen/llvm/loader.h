@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -12,11 +11,13 @@
 namespace braze::codegen {
 
 struct LoadedObject {
+  // The relocatable file, from which it can be loaded again in another process.
+  std::string file;
   absl::flat_hash_map<std::string, KernelEntry> entries;
   std::shared_ptr<const void> pages;
 };
 
 // Calls are bound to SLEEF and the C library.
-absl::StatusOr<LoadedObject> LoadObject(std::string_view object);
+absl::StatusOr<std::shared_ptr<const LoadedObject>> LoadObject(std::string object);
 
 }  // namespace braze::codegen

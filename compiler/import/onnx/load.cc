@@ -79,7 +79,8 @@ struct Context {
 
 class Loader {
  public:
-  explicit Loader(const Source& source) : source_(source), tensors_(source.file, source.path) {}
+  explicit Loader(Source& source)
+      : source_(source), tensors_(source.file, source.path, source.external) {}
 
   ModelDef Load() && {
     const Message model(source_.file.bytes);
@@ -99,6 +100,7 @@ class Loader {
                            absl::StrJoin(unsupported_, ", ")));
     }
     ReadMetadata(model, graph);
+    source_.external = tensors_.files();
     return std::move(model_);
   }
 
@@ -110,7 +112,8 @@ class Loader {
     header["producer_name"] = model.String(field::model::kProducerName);
     header["producer_version"] = model.String(field::model::kProducerVersion);
     header["domain"] = model.String(field::model::kDomain);
-    header["model_version"] = absl::StrCat(model.Int(field::model::kVersion));
+    if (model.Has(field::model::kVersion))
+      header["model_version"] = absl::StrCat(model.Int(field::model::kVersion));
     header["doc_string"] = model.String(field::model::kDoc);
     header["graph.name"] = graph.String(field::graph::kName);
     header["graph.doc_string"] = graph.String(field::graph::kDoc);
@@ -322,7 +325,7 @@ class Loader {
     return is_scalar ? list.Reinterpret({list.type(), {}}) : list;
   }
 
-  const Source& source_;
+  Source& source_;
   TensorReader tensors_;
   absl::flat_hash_map<FunctionKey, Message> functions_;
   ModelDef model_;
@@ -335,7 +338,7 @@ class Loader {
 // Writers put the fields in order, and the first is the version of the format.
 bool LooksLikeOnnx(std::string_view bytes) { return bytes.starts_with('\x08'); }
 
-absl::StatusOr<std::shared_ptr<const ModelDef>> Load(const Source& source) {
+absl::StatusOr<std::shared_ptr<const ModelDef>> Load(Source& source) {
   absl::StatusOr<ModelDef> model = Catching([&] { return Loader(source).Load(); });
   if (!model.ok()) return At(source.name, model.status());
   // The kernel maps whole runs of pages around those that were read.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -27,9 +28,11 @@ struct Source {
   std::optional<std::filesystem::path> path;
   // The inputs whose initializers are to be ignored.
   std::vector<std::string> overridden;
+  // External data that is already at hand, by location. Load adds what it opens.
+  std::map<std::string, SharedBytes> external;
 };
 
 // The error lists every op that is not supported.
-absl::StatusOr<std::shared_ptr<const ModelDef>> Load(const Source& source);
+absl::StatusOr<std::shared_ptr<const ModelDef>> Load(Source& source);
 
 }  // namespace braze::onnx

@@ -48,7 +48,7 @@ Tensor Unpack(const Shape& shape, std::string_view packed) {
 }
 
 Tensor FromBytes(const Shape& shape, const SharedBytes& stored) {
-  const auto& [bytes, owner] = stored;
+  const std::string_view bytes = stored.bytes;
   Require(std::ssize(bytes) == StoredBytes(shape), shape, " takes ", StoredBytes(shape),
           " bytes, but the file has ", bytes.size());
   if (IsPacked(shape.type)) {
@@ -57,7 +57,7 @@ Tensor FromBytes(const Shape& shape, const SharedBytes& stored) {
     return tensor;
   }
   if (shape.bytes() >= kSmallestShared && shape.type != kPred) {
-    return {shape, Storage::Wrap(const_cast<char*>(bytes.data()), [owner] {})};
+    return {shape, stored.AsConstant()};
   }
   Tensor tensor = Checked(Tensor::CopyOf(shape, bytes.data()));
   if (shape.type == kPred) {
@@ -197,7 +197,7 @@ SharedBytes TensorReader::ExternalBytes(const Message& tensor, int64_t expected)
     Require(absl::SimpleAtoi(value, key == "offset" ? &offset : &length), "its ", key, " is '",
             value, "', which is not a count of bytes");
   }
-  SharedBytes& file = files_[location];
+  SharedBytes& file = files_[std::string(location)];
   if (file.owner == nullptr) {
     file = Within(absl::StrCat("external data '", location, "'"), [&] { return Open(location); });
   }
@@ -231,7 +231,7 @@ SharedBytes TensorReader::Open(std::string_view location) const {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
   if (descriptor < 0) Refuse(absl::ErrnoToStatus(errno, path.string()));
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
-  return Checked(MapFile(descriptor));
+  return Checked(SharedBytes::CopyOfFile(descriptor));
 }
 
 }  // namespace braze::onnx

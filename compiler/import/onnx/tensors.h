@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,9 +28,14 @@ Dims ToInts(const Tensor& tensor);
 // Gives constants. Large ones share the bytes of the file that holds them.
 class TensorReader {
  public:
-  // External data may come from inside the folder of `path`, if the model has one.
-  TensorReader(SharedBytes model, std::optional<std::filesystem::path> path)
-      : model_(std::move(model)), path_(std::move(path)) {}
+  // External data comes from `files`, by location, or else from inside the folder of `path`, if the
+  // model has one.
+  TensorReader(SharedBytes model, std::optional<std::filesystem::path> path,
+               std::map<std::string, SharedBytes> files)
+      : model_(std::move(model)), path_(std::move(path)), files_(std::move(files)) {}
+
+  // With those that it has opened.
+  const std::map<std::string, SharedBytes>& files() const { return files_; }
 
   Tensor Read(const Message& tensor);
   Tensor ReadSparse(const Message& sparse);
@@ -41,7 +47,7 @@ class TensorReader {
 
   SharedBytes model_;
   std::optional<std::filesystem::path> path_;
-  absl::flat_hash_map<std::string, SharedBytes> files_;
+  std::map<std::string, SharedBytes> files_;
   // By the address of the message, since each call of a function reads its body again.
   absl::flat_hash_map<const char*, Tensor> read_;
 };

@@ -27,7 +27,8 @@ GraphPtr Parse(std::string_view hlo) { return ParseHlo(hlo, "test.hlo").value().
 // The graph is its last node, on its parameters.
 Tensors RunRoutine(const Graph& graph, const Tensors& arguments, int threads) {
   const Node& node = graph.nodes().back();
-  const std::shared_ptr<Routine> routine = LowerToLibrary(node, {.threads = threads}).value();
+  const std::shared_ptr<Routine> routine =
+      LowerToLibrary(node, {.threads = threads}).value().Build(nullptr).value();
   EXPECT_EQ(routine->Prepare(), absl::OkStatus());
   std::vector<void*> buffers;
   for (const Tensor& argument : arguments) buffers.push_back(argument.data());
@@ -270,7 +271,8 @@ TEST(BlasTest, StartsNoThreads) {
 TEST(CustomCallTest, AnUnknownOneIsRefusedByNameAndPlace) {
   const GraphPtr graph =
       Parse("x = f32[2] parameter(0)\nr = f32[2] custom-call(x), custom_call_target=\"mystery\"");
-  EXPECT_THAT(LowerToLibrary(graph->nodes().back(), {}).status().message(),
+  const Node& call = graph->nodes().back();
+  EXPECT_THAT(AtOrigin(call, LowerToLibrary(call, {}).value().Build(nullptr).status()).message(),
               testing::ContainsRegex("test.hlo:2:.*unknown custom call \"mystery\""));
 }
 
