@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import subprocess
 import sys
 
@@ -93,6 +94,36 @@ def test_a_file_of_more_than_four_gigabytes(tmp_path):
         file.seek(size - 2 * last.nbytes, os.SEEK_CUR)
         file.write(last.tobytes())
     np.testing.assert_equal(braze.compile(tmp_path / "m.onnx")([rows - 1, 0]), [last, np.ones(64)])
+
+
+@pytest.mark.parametrize("external", [False, True])
+@pytest.mark.parametrize("new_size", [0, 16 << 20], ids=["truncated", "overwritten"])
+def test_a_large_file_may_change_once_it_is_loaded(tmp_path, monkeypatch, external, new_size):
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "missing" if external else tmp_path))
+    table = normal(2048, 1100)
+    model = parse("g(int64[N] ids, float[M, 2048] x) => (y, z) { y = Gather(w, ids) z = MatMul(x, w) }", w=table)
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=external, location="w.bin")
+    files = sorted(tmp_path.iterdir())
+    program = braze.compile(tmp_path / "m.onnx")
+    assert sorted(tmp_path.iterdir()) == files
+    for rows in (16, 1, 100):
+        ids, x = RNG.integers(2048, size=rows), normal(rows, 2048)
+        y, z = program(ids, x)
+        np.testing.assert_equal(y, table[ids])
+        np.testing.assert_allclose(z, x @ table, atol=1e-3)
+        for path in files:
+            path.write_bytes(bytes(new_size))
+
+
+def test_a_large_file_loads_where_no_copy_can_be_written(tmp_path):
+    (tmp_path / "w.bin").write_bytes(bytes(9 << 20) + WEIGHTS.tobytes())
+    path = save_external(tmp_path / "m.onnx", "w.bin", 9 << 20)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
+    try:
+        check_linear(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_every_truncation_is_refused():
