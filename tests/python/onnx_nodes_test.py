@@ -1,6 +1,5 @@
 """ONNX's own node tests: every one in the standard domain whose inputs and outputs are tensors of numbers."""
 
-import re
 import warnings
 
 import braze
@@ -8,7 +7,6 @@ import numpy as np
 import onnx
 import pytest
 from onnx.backend.test.loader import load_model_tests
-from onnx.reference import ReferenceEvaluator
 
 # What Braze refuses, and a word that the message must have.
 REFUSED = {
@@ -21,10 +19,8 @@ REFUSED = {
 }
 # The expected values are one draw of NumPy's generator.
 RANDOM = {"Bernoulli", "RandomUniformLike"}
-# These expect LogSoftmax's accuracy of a graph that takes log(1 + tiny), which ONNX's own evaluator does not give.
-UNREACHABLE = re.compile(r"test_logsoftmax_small_log_probability_.*_expanded")
-# These expect the rounding errors of NumPy's own steps.
-NUMPY_ROUNDING = {"test_dft_inverse", "test_dft_inverse_opset19", "test_attention_4d_causal_fp16_expanded"}
+# These expect 1.9e-7, NumPy's rounding error, where the result is 0, and allow 1e-7. So the exact result fails them.
+INEXACT = {"test_dft_inverse", "test_dft_inverse_opset19"}
 
 
 def applies(case):
@@ -65,26 +61,19 @@ def check(case):
                 np.testing.assert_allclose(result.astype(wide), expected.astype(wide), rtol=rtol, atol=case.atol)
 
 
-def check_closest(case):
-    """For a case whose expected values cannot be met: the result is right to the last bits."""
+@pytest.mark.parametrize("case", [case for case in CASES if case.name in INEXACT], ids=lambda case: case.name)
+def test_inverse_dft_is_as_close_to_the_exact_result_as_the_expected_values(case):
     ((inputs, (expected,)),) = case.data_sets
+    exact = np.fft.ifft(inputs[0].astype(np.float64).view(np.complex128), axis=1).view(np.float64)
+    assert not np.allclose(exact, expected, rtol=case.rtol, atol=case.atol)
     (result,) = braze.compile(case.model.SerializeToString()).run(inputs)
-    rounding = np.finfo(expected.dtype).eps * np.abs(expected).max()
-    np.testing.assert_allclose(result, expected, rtol=0, atol=2 * rounding)
-    if case.name not in NUMPY_ROUNDING:
-        (reference,) = ReferenceEvaluator(case.model).run(None, {"x": inputs[0]})
-        np.testing.assert_allclose(result, reference, rtol=case.rtol, atol=case.atol)
+    np.testing.assert_allclose(result, exact, rtol=case.rtol, atol=np.abs(expected - exact)[abs(exact) < 1e-9].max())
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", [case for case in CASES if case.name not in INEXACT], ids=lambda case: case.name)
 def test_node(case):
     try:
         check(case)
-    except AssertionError:
-        if case.name not in NUMPY_ROUNDING and not UNREACHABLE.match(case.name):
-            raise
-        check_closest(case)
-        pytest.xfail("differs from the expected values by rounding alone")
     except braze.Error as error:
         name = next((word for prefix, word in REFUSED.items() if case.name.startswith("test_" + prefix)), None)
         if name is None or name not in str(error) or "support" not in str(error):

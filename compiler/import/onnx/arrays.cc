@@ -263,13 +263,17 @@ Expr Softmax(Expr x, DimSpan axes) {
   return (powers / Reduce(Op::kAdd, powers, axes)).Convert(x.type());
 }
 
+Expr LogSumOfExponentials(Expr x, DimSpan axes) {
+  // Summing the terms that are 1 apart keeps a logarithm near 0 accurate.
+  const Expr is_one = x == 0;
+  const Expr ones = Reduce(Op::kAdd, is_one.Convert(x.type()), axes);
+  const Expr others = Reduce(Op::kAdd, Where(is_one, 0, x.Map(Op::kExp)), axes);
+  return Where(ones == 0, others.Map(Op::kLog), (others + (ones - 1)).Map(Op::kLog1p));
+}
+
 Expr LogSoftmax(Expr x, DimSpan axes) {
   const Expr shifted = Shifted(Widen(x), axes);
-  // A peak's term is 1. Summing the others apart keeps a logarithm near 0 accurate.
-  const Expr is_peak = shifted == 0;
-  const Expr peaks = Reduce(Op::kAdd, is_peak.Convert(shifted.type()), axes);
-  const Expr others = Reduce(Op::kAdd, Where(is_peak, 0, shifted.Map(Op::kExp)), axes);
-  return (shifted - (others + (peaks - 1)).Map(Op::kLog1p)).Convert(x.type());
+  return (shifted - LogSumOfExponentials(shifted, axes)).Convert(x.type());
 }
 
 Expr Cumulative(Op combiner, Expr x, int64_t axis, bool reverse) {

@@ -70,6 +70,8 @@ Expr Scatter(Expr x, Expr indices, Expr updates, GatherAttrs attrs, std::optiona
 Expr Reduce(Op combiner, Expr x, DimSpan axes);
 Expr Mean(Expr x, DimSpan axes);
 Expr Softmax(Expr x, DimSpan axes);
+// Does not shift `x`, so it may overflow.
+Expr LogSumOfExponentials(Expr x, DimSpan axes);
 Expr LogSoftmax(Expr x, DimSpan axes);
 // An inclusive scan.
 Expr Cumulative(Op combiner, Expr x, int64_t axis, bool reverse = false);

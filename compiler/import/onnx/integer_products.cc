@@ -121,6 +121,9 @@ Expr MatMulOfAny(const OpImporter& op, Expr a, Expr b) {
       IsUniformAlong(lhs->scale, -1) && IsUniformAlong(rhs->scale, -2)) {
     return QuantizedMatMul(op, *lhs, *rhs).Convert(a.type());
   }
+  if (const OptionalExpr wide = op.Unrounded(a); wide && a.type() == b.type()) {
+    return MatMul(*wide, Widen(b)).Convert(a.type());
+  }
   return MatMul(a, b);
 }
 

@@ -114,6 +114,17 @@ Exprs OpImporter::Give(std::vector<Symbol> outputs) {
   return {};
 }
 
+Expr OpImporter::Rounded(Expr wide, ElementType type) const {
+  const Expr rounded = wide.Convert(type);
+  if (type == ElementType::kF16) scope_.unrounded().insert_or_assign(rounded, wide);
+  return rounded;
+}
+
+OptionalExpr OpImporter::Unrounded(Expr x) const {
+  const auto found = scope_.unrounded().find(x);
+  return found == scope_.unrounded().end() ? std::nullopt : OptionalExpr(found->second);
+}
+
 Expr OpImporter::CheckIndices(Expr indices, int64_t least, int64_t extent) const {
   Require(indices.type() == ElementType::kS32 || indices.type() == ElementType::kS64,
           "needs s32 or s64 indices, not ", indices.shape());

@@ -80,6 +80,9 @@ class OpImporter {
   Expr Scalar(ElementType type, const Term& number) const {
     return Wrap(b(), number.Build(b(), type));
   }
+  // `wide` as `type`. Products of f16 are taken in f32, so one that follows takes `wide` instead.
+  Expr Rounded(Expr wide, ElementType type) const;
+  OptionalExpr Unrounded(Expr x) const;
   // Makes an index outside [least, extent) an error, now or when the model runs. Gives the indices
   // counted from 0.
   Expr CheckIndices(Expr indices, int64_t least, int64_t extent) const;

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "compiler/import/onnx/formulas.h"
+#include "compiler/ir/queries.h"
 #include "runtime/element_bits.h"
 
 namespace braze::onnx {
@@ -50,6 +51,40 @@ Exprs ImportPow(OpImporter& op) {
     type = needs_f64 ? kF64 : IsInteger(type) ? kS64 : Widen(base).type();
   }
   return {Map(Op::kPower, base.Convert(type), exponent.Convert(type)).Convert(base.type())};
+}
+
+// `value` before any reshape and any conversion between floats.
+Value Underlying(Value value) {
+  while (value.op() == Op::kReshape ||
+         (value.op() == Op::kConvert && BitWidth(value.type()) >= 16 && IsFloat(value.type()) &&
+          IsFloat(value.operand(0).type()))) {
+    value = value.operand(0);
+  }
+  return value;
+}
+
+// A log-softmax that is spelled out would lose the probabilities near 1 to the rounding of its sum.
+Exprs ImportLog(OpImporter& op) {
+  const Expr x = op[0];
+  const Value sum = Underlying(x);
+  if (sum.op() == Op::kReduce && MatchMonoid(*sum.node->regions[0]) == Op::kAdd) {
+    const Value terms = Underlying(sum.operand(0));
+    if (terms.op() == Op::kExp && terms.type() == x.type()) {
+      const Expr exponents = Reshape(Widen(x.With(terms.operand(0))), sum.operand(0).dims());
+      const Expr y = LogSumOfExponentials(exponents, sum.node->attrs<AxesAttrs>().axes);
+      return {Reshape(y, x.dims()).Convert(x.type())};
+    }
+  }
+  return {x.Map(Op::kLog)};
+}
+
+Exprs ImportWhere(OpImporter& op) {
+  if (!op.Unrounded(op[1]) && !op.Unrounded(op[2])) return {Where(op[0], op[1], op[2])};
+  Require(op[1].type() == op[2].type(), "chooses between ", op[1].shape(), " and ", op[2].shape());
+  const auto wide = [&](size_t input) {
+    return op.Unrounded(op[input]).value_or(Widen(op[input]));
+  };
+  return {op.Rounded(Where(op[0], wide(1), wide(2)), op[1].type())};
 }
 
 Exprs ImportBitShift(OpImporter& op) {
@@ -144,7 +179,7 @@ constexpr OpRule kRules[] = {
     {"Exp", Unary, Op::kExp},
     {"Expm1", Unary, Op::kExpm1},
     {"Floor", Unary, Op::kFloor},
-    {"Log", Unary, Op::kLog},
+    {"Log", ImportLog},
     {"Log1p", Unary, Op::kLog1p},
     {"Neg", Unary, Op::kNegate},
     {"Not", Unary, Op::kNot},
@@ -181,7 +216,7 @@ constexpr OpRule kRules[] = {
     {"GreaterOrEqual", [](OpImporter& op) -> Exprs { return {op[0] >= op[1]}; }},
     {"Less", [](OpImporter& op) -> Exprs { return {op[0] < op[1]}; }},
     {"LessOrEqual", [](OpImporter& op) -> Exprs { return {op[0] <= op[1]}; }},
-    {"Where", [](OpImporter& op) -> Exprs { return {Where(op[0], op[1], op[2])}; }},
+    {"Where", ImportWhere},
     {"Clip", ImportClip},
 
     {"Cast", [](OpImporter& op) -> Exprs { return {Cast(op, op.Type("to"))}; }},

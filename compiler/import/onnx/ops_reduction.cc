@@ -16,7 +16,7 @@ Expr AsFloat(Expr x) { return IsFloat(x.type()) ? x : x.Convert(kF64); }
 Expr LogSumExp(Expr x, DimSpan axes) {
   const Expr peak = Reduce(Op::kMaximum, x, axes);
   const Expr shift = Where(peak.Map(Op::kIsFinite), peak, 0);
-  return Sum((x - shift).Map(Op::kExp), axes).Map(Op::kLog) + shift;
+  return LogSumOfExponentials(x - shift, axes) + shift;
 }
 
 Expr Reduced(const OpImporter& op, Expr x, DimSpan axes) {
@@ -117,7 +117,8 @@ Exprs ImportSoftmax(OpImporter& op) {
     const Expr classes = Along(Arange(op.b(), Dim(x, axis)), axis, Rank(x));
     return {Reshape((ArgBest(x, axis, true) == classes).Convert(x.type()), op[0].dims())};
   }
-  return {Reshape((op.name() == "Softmax" ? Softmax : LogSoftmax)(x, {axis}), op[0].dims())};
+  if (op.name() == "LogSoftmax") return {Reshape(LogSoftmax(x, {axis}), op[0].dims())};
+  return {op.Rounded(Reshape(Softmax(Widen(x), {axis}), op[0].dims()), x.type())};
 }
 
 constexpr OpRule kRules[] = {

@@ -86,6 +86,7 @@ class Scope {
   const std::vector<Binding>& bindings() const { return bindings_; }
 
   absl::flat_hash_map<Value, Quantized>& dequantized() { return dequantized_; }
+  absl::flat_hash_map<Value, Expr>& unrounded() { return unrounded_; }
 
  private:
   // What it takes to know a value. A node has the greatest of its operands.
@@ -104,6 +105,7 @@ class Scope {
   Builder builder_;
   absl::flat_hash_map<int, Symbol> symbols_;
   absl::flat_hash_map<Value, Quantized> dequantized_;
+  absl::flat_hash_map<Value, Expr> unrounded_;
 
   std::vector<Assumption> assumptions_;
   std::vector<Binding> bindings_;
