@@ -126,13 +126,18 @@ nb::object FromDlpack(nb::handle object, const std::string& what) {
 
 }  // namespace
 
+nb::object Text(std::string_view text) {
+  return Steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
 void Check(const Status& status) {
   if (status.ok()) return;
   if (PyErr_Occurred() != nullptr) throw nb::python_error();
-  // It may quote names from a file, which need not be UTF-8.
-  const std::string& message = status.message();
-  throw Error(nb::cast<std::string>(
-      nb::steal(PyUnicode_DecodeUTF8(message.data(), message.size(), "replace"))));
+  const nb::object type = nb::module_::import_("braze._core").attr("Error");
+  const nb::object error = type(Text(status.message()));
+  error.attr("code") = status.code();
+  PyErr_SetObject(type.ptr(), error.ptr());
+  throw nb::python_error();
 }
 
 Held Hold(nb::handle object, braze_type type, const std::string& what) {

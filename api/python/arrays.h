@@ -5,6 +5,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "braze/braze.h"
@@ -18,7 +19,11 @@ struct Error : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-// Raises the Python exception that ended the run, if there is one, and otherwise Error.
+// Names from a file need not be UTF-8.
+nb::object Text(std::string_view text);
+
+// Raises the Python exception that ended the run, if there is one, and otherwise braze.Error with
+// the status's code.
 void Check(const Status& status);
 
 template <typename T>

@@ -17,7 +17,7 @@ METADATA = f"""\
 Metadata-Version: 2.4
 Name: braze
 Version: {VERSION}
-Summary: A graph compiler for CPUs: a drop-in JAX backend, and a runtime for HLO and StableHLO
+Summary: A graph compiler for CPUs: a drop-in JAX backend, and a runtime for HLO, StableHLO, ONNX and PyTorch
 License-Expression: Apache-2.0
 License-File: LICENSE
 Requires-Python: >=3.11
@@ -25,14 +25,10 @@ Requires-Dist: numpy>=1.26
 Requires-Dist: ml_dtypes>=0.5
 Provides-Extra: jax
 Requires-Dist: jax>=0.10.2; extra == "jax"
-"""
-
-ENTRY_POINTS = """\
-[console_scripts]
-braze = braze.__main__:main
-
-[jax_plugins]
-braze = jax_plugins.braze_backend
+Provides-Extra: torch
+Requires-Dist: torch>=2.13; extra == "torch"
+Requires-Dist: onnx>=1.18; extra == "torch"
+Requires-Dist: onnxscript>=0.7; extra == "torch"
 """
 
 
@@ -47,6 +43,6 @@ def build(stage: Path, folder: Path) -> Path:
     copy(ROOT / "LICENSE", info / "licenses/LICENSE")
     (info / "METADATA").write_text(METADATA)
     (info / "WHEEL").write_text(f"Wheel-Version: 1.0\nGenerator: braze\nRoot-Is-Purelib: false\nTag: {tag}\n")
-    (info / "entry_points.txt").write_text(ENTRY_POINTS)
+    copy(PACKAGE / "dist-info/entry_points.txt", info / "entry_points.txt")
     subprocess.run([sys.executable, "-m", "wheel", "pack", stage, "--dest-dir", folder], check=True, stdout=sys.stderr)
     return folder / f"braze-{VERSION}-{tag}.whl"
