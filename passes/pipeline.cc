@@ -9,10 +9,13 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "compiler/devices/body.h"
 #include "compiler/ir/printer.h"
 #include "compiler/ir/queries.h"
+#include "compiler/ir/transform.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/report/remarks.h"
+#include "passes/devices/devices.h"
 #include "passes/expand/expand.h"
 #include "passes/fusion/fusion.h"
 #include "passes/onednn/passes.h"
@@ -86,10 +89,27 @@ absl::StatusOr<Module> AllDotsToOneDnn(const Module& module, const CompileOption
   return ExpectNoWork("dots-to-loops", OnEntry<DotsToLoops>, rest, options);
 }
 
+// The passes up to this one see all devices. The rest see one program: the whole, or a device's.
+constexpr size_t kPassesForAllDevices = 2;
+
+absl::StatusOr<GraphPtr> OptimizeShards(const GraphPtr& graph, const CompileOptions& options) {
+  return TransformWhere(
+      graph, [](const Node& node) { return node.op == Op::kManual; },
+      [&](Builder& b, const Node& node, ValueSpan operands) {
+        const absl::StatusOr<Module> body = RunPasses(
+            BodyOf(node), Pipeline().subspan(kPassesForAllDevices), BodyOptions(node, options));
+        b.Fail(body.status());
+        return b.Clone(node, operands, {body.ok() ? body->entry : nullptr});
+      });
+}
+
 constexpr bool kOptional = true;
 constexpr bool kRequired = false;
 
 constexpr Pass kPipeline[] = {
+    {"place-shards", PlaceShards, kRequired},
+    {"optimize-shards", OnEntry<OptimizeShards>, kRequired},
+
     // Before anything that may be disabled, so that the numbers drawn depend on the model alone.
     {"expand-random", OnEntry<ExpandRandom>, kRequired},
 

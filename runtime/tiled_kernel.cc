@@ -50,9 +50,11 @@ absl::Status TiledKernel::Run(const Invocation& call) const {
       entry(buffers, &arguments.tile, scratch + worker * stride);
   };
   if (description_.parallel) {
-    const int64_t tasks = std::min(tiles, call.threads * kTasksPerThread);
-    ParallelFor(call.threads, tasks, [run, tiles, tasks](int64_t task, int worker) {
-      run(tiles * task / tasks, tiles * (task + 1) / tasks, worker);
+    const int64_t chain = description_.chain;
+    const int64_t chains = tiles / chain;
+    const int64_t tasks = std::min(chains, call.threads * kTasksPerThread);
+    ParallelFor(call.threads, tasks, [run, chain, chains, tasks](int64_t task, int worker) {
+      run(chains * task / tasks * chain, chains * (task + 1) / tasks * chain, worker);
     });
   } else {
     run(0, tiles, 0);
@@ -61,7 +63,8 @@ absl::Status TiledKernel::Run(const Invocation& call) const {
 }
 
 std::string TiledKernel::Describe() const {
-  return absl::StrCat("generated kernel, ", description_.tiles, " tiles",
+  return absl::StrCat("generated kernel, ", description_.tiles,
+                      description_.tiles == 1 ? " tile" : " tiles",
                       description_.parallel ? " in parallel" : "");
 }
 

@@ -10,6 +10,7 @@
 #include "compiler/codegen/array.h"
 #include "compiler/codegen/nest.h"
 #include "compiler/codegen/point.h"
+#include "compiler/codegen/tile.h"
 #include "compiler/ir/graph.h"
 
 namespace braze::codegen {
@@ -21,6 +22,9 @@ class ExpressionEmitter {
 
   IndexPool& pool() const { return pool_; }
   int width() const { return width_; }
+
+  // Makes `sum` take only the terms in a tile of its TermDomain.
+  void LimitTerms(const Node& sum, const TileDomain& terms) { limited_ = {&sum, &terms}; }
 
   // One value for each point, in register form. The points have the same width.
   lir::Vals Emit(Value value, PointSpan points);
@@ -68,6 +72,7 @@ class ExpressionEmitter {
   double runs_;
   std::vector<int> uses_;
   int width_;
+  std::pair<const Node*, const TileDomain*> limited_;
   // Without it, diamonds would take exponential time.
   absl::flat_hash_map<std::pair<Value, Point>, lir::Val> known_;
 };

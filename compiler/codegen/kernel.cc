@@ -124,7 +124,7 @@ class KernelEmitter {
   }
 
   Stage StageOf(const Task& task) {
-    Stage stage{task.node->regions[0].get()};
+    Stage stage{.region = task.node->regions[0].get(), .accumulates = task.accumulates};
     for (size_t i = 0; i < task.operands.size(); ++i) {
       stage.operands.push_back(ArrayOf(task.operands[i], task.node->operands[i].shape()));
     }

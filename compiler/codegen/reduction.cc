@@ -31,7 +31,8 @@ ReductionEmitter::ReductionEmitter(ExpressionEmitter& expressions, const Node& n
   if (node.op == Op::kReduce) {
     reduced_axes_ = node.attrs<AxesAttrs>().axes;
     std::ranges::sort(reduced_axes_);
-    steps_ = Pick(inputs_[0].dims(), reduced_axes_);
+    if (expressions.limited_.first == &node) tile_ = expressions.limited_.second;
+    steps_ = tile_ != nullptr ? tile_->nest_dims() : Pick(inputs_[0].dims(), reduced_axes_);
     is_indexed_ = inputs_.size() == 2 && inputs_[1].op() == Op::kIota &&
                   IsInteger(inputs_[1].type()) && BitWidth(inputs_[1].type()) >= 32 &&
                   node.regions[0]->results()[1].op() == Op::kSelect &&
@@ -101,16 +102,16 @@ std::vector<ReductionEmitter::Tuple> ReductionEmitter::EmitWith(const Schedule& 
       tuples.emplace_back(&flat[i], &flat[i] + inputs_.size());
     return tuples;
   };
-  carried = EmitNest(expressions_.pool(), steps_, schedule, carried,
-                     [&](PointSpan steps, lir::ValSpan flat) {
-                       std::vector<Tuple> accumulators = unpack(flat);
-                       Accumulate(steps, slots, accumulators);
-                       Vals next;
-                       for (const Tuple& tuple : accumulators) {
-                         for (Val value : tuple) next.push_back(b_.Splat(value, width));
-                       }
-                       return next;
-                     });
+  carried = EmitNest(
+      expressions_.pool(), steps_, schedule, carried, [&](PointSpan steps, lir::ValSpan flat) {
+        std::vector<Tuple> accumulators = unpack(flat);
+        Accumulate(tile_ != nullptr ? tile_->Translate(steps) : steps, slots, accumulators);
+        Vals next;
+        for (const Tuple& tuple : accumulators) {
+          for (Val value : tuple) next.push_back(b_.Splat(value, width));
+        }
+        return next;
+      });
 
   const std::vector<Tuple> partials = unpack(carried);
   std::vector<Tuple> totals;
@@ -131,9 +132,10 @@ std::pair<Point, Mask> ReductionEmitter::Source(const Point& point, const Point&
   Point source{point.indices, width, point.mask};
   Mask real = step.mask;
   if (node_.op == Op::kReduce) {
-    for (size_t k = 0; k < reduced_axes_.size(); ++k) {
-      source.indices.insert(source.indices.begin() + reduced_axes_[k], step.indices[k]);
-    }
+    // A tile's steps begin with the axes that are kept.
+    const auto* index = step.indices.end() - reduced_axes_.size();
+    for (const int64_t axis : reduced_axes_)
+      source.indices.insert(source.indices.begin() + axis, *index++);
   } else {
     const Window& window = node_.attrs<WindowAttrs>().window;
     for (size_t axis = 0; axis < window.size(); ++axis) {

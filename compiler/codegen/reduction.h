@@ -39,6 +39,8 @@ class ReductionEmitter {
   // The extents of the reduced axes, or of the window.
   Dims steps_;
   Dims reduced_axes_;
+  // Set where the steps are only those of a tile.
+  const TileDomain* tile_ = nullptr;
   // Set for a monoid.
   lir::Val identity_;
   // Whether the second input numbers the steps, as in argmax.

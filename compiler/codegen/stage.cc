@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/plan/fusion_profile.h"
+
 namespace braze::codegen {
 namespace {
 
@@ -92,30 +94,36 @@ void EmitBundle(IndexPool& pool, const Stage& stage, PointSpan points, double ru
   }
 }
 
+// The first tile of each sum stores its terms, and the others add theirs.
+void EmitAccumulation(IndexPool& pool, const Stage& stage, const Tile& tile) {
+  lir::Builder& b = pool.builder();
+  const Node& sum = *AccumulableSum(*stage.region);
+  const Dims term_dims = TermDomain(sum);
+  const int64_t sums = Product(DimSpan(term_dims).first(sum.attrs<AxesAttrs>().axes[0]));
+  const int64_t spans = tile.outer / sums;
+  const TileDomain terms(pool, term_dims, tile);
+  const TileDomain domain(pool, sum.shape().dims,
+                          {sums, 1, tile.outer_index / spans, pool.Constant(0)});
+  const Mask is_first = Within(b, tile.outer_index % spans + tile.first, 1, kMaxLanes);
+  const Array& result = stage.results[0];
+  const auto emit = [&](const Schedule& schedule) {
+    EmitNest(pool, domain.nest_dims(), schedule, {}, [&](PointSpan bundle, lir::ValSpan) {
+      const Points points = domain.Translate(bundle);
+      ExpressionEmitter expressions(pool, *stage.region, stage.operands, tile.runs);
+      expressions.LimitTerms(sum, terms);
+      const Vals parts = expressions.Emit(sum.result(), points);
+      const Vals before = result.Load(points);
+      for (size_t i = 0; i < points.size(); ++i) {
+        const lir::Val total = EmitScalarRegion(b, *sum.regions[0], {before[i], parts[i]})[0];
+        result.Store(points[i], Blend(b, points[i], is_first, parts[i], total));
+      }
+      return Vals();
+    });
+  };
+  emit(Cheapest(b, tile.runs, Candidates({stage}, domain.nest_dims(), b.isa()), emit));
+}
+
 }  // namespace
-
-TileDomain::TileDomain(IndexPool& pool, DimSpan dims, const Tile& tile)
-    : pool_(pool), tile_(tile), dims_(dims.begin(), dims.end()), row_dims_{tile.outer, tile.span} {
-  // The rows use up the leading axes, and perhaps a factor of the next.
-  size_t axis = 0;
-  int64_t leading = 1;
-  while (leading % (tile.outer * tile.span) != 0) leading *= dims[axis++];
-  row_dims_.push_back(leading / (tile.outer * tile.span));
-  row_dims_.insert(row_dims_.end(), dims.begin() + axis, dims.end());
-  nest_dims_.assign(row_dims_.begin() + 1, row_dims_.end());
-  nest_dims_[0] = tile.count;
-}
-
-Points TileDomain::Translate(PointSpan points) const {
-  Points translated;
-  for (const Point& point : points) {
-    Indices indices = point.indices;
-    indices[0] = indices[0] + tile_.first;
-    indices.insert(indices.begin(), tile_.outer_index);
-    translated.push_back(point.At(pool_.Reshape(indices, row_dims_, dims_)));
-  }
-  return translated;
-}
 
 void EmitStages(IndexPool& pool, absl::Span<const Stage> stages, const Tile& tile) {
   const auto for_each_result = [&](auto visit) {
@@ -126,6 +134,7 @@ void EmitStages(IndexPool& pool, absl::Span<const Stage> stages, const Tile& til
   for_each_result([](Home& home) { home.registers.clear(); });
   if (stages[0].root().op == Op::kScatter) return EmitScatter(pool, stages[0], tile);
   if (stages[0].root().op == Op::kCumulative) return EmitCumulative(pool, stages[0], tile);
+  if (stages[0].accumulates) return EmitAccumulation(pool, stages[0], tile);
 
   const TileDomain domain(pool, Computed(stages[0], 0).dims(), tile);
   const auto emit = [&](const Schedule& schedule) {

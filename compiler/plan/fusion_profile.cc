@@ -143,35 +143,20 @@ Value Visited(const Node& root) {
   return root.op == Op::kDynamicUpdateSlice ? root.operands[1] : root.result();
 }
 
-}  // namespace
-
-FusionProfile ProfileFusion(const Node& fusion) {
-  const Graph& region = *fusion.regions[0];
-  const Node& root = *region.results()[0].node;
-  const Shape& visited = Visited(root).shape();
-  FusionProfile profile{.domain = visited.dims, .alignment = visited.size()};
-  if (root.op == Op::kDynamicUpdateSlice) profile.alignment = UpdatedRows(root);
-  if (root.op == Op::kCumulative) {
-    profile.alignment = SharedRows(root, 0);
-    profile.domain.erase(profile.domain.begin() + root.attrs<CumulativeAttrs>().axis);
-  } else if (root.op == Op::kScatter) {
-    const std::optional<int64_t> axis = IndependentScatterAxis(root);
-    profile.alignment = 1;
-    profile.domain = {axis ? visited.dims[*axis] : 1};
-  }
-
-  profile.result_alignment =
-      root.op == Op::kDynamicUpdateSlice ? SharedRows(root, 1) : profile.alignment;
-
+// Fills in the operands and the costs, given that `start` is evaluated for each element of
+// `visited`.
+void FollowReads(const Graph& region, const Node& start, const Shape& visited,
+                 FusionProfile& profile) {
   struct Reach {
     int64_t alignment = 0;
     bool is_elementwise = true;
     double evaluations = 0;
   };
   std::vector<Reach> reach(region.nodes().size());
-  reach[root.id] = {profile.alignment, true, static_cast<double>(visited.size())};
+  reach[start.id] = {profile.alignment, true, static_cast<double>(visited.size())};
   profile.nanoseconds = static_cast<double>(visited.bytes()) * kNanosecondsPerByte;
   for (auto node = region.nodes().rbegin(); node != region.nodes().rend(); ++node) {
+    if (node->id > start.id) continue;
     const Reach& own = reach[node->id];
     profile.nanoseconds += Nanoseconds(*node, own.evaluations);
     profile.code_size += Cost(*node) + 1;
@@ -194,10 +179,66 @@ FusionProfile ProfileFusion(const Node& fusion) {
     const Reach& own = reach[parameter.node->id];
     profile.operands.push_back({std::max<int64_t>(own.alignment, 1), own.is_elementwise});
   }
+}
+
+}  // namespace
+
+FusionProfile ProfileFusion(const Node& fusion) {
+  const Graph& region = *fusion.regions[0];
+  const Node& root = *region.results()[0].node;
+  const Shape& visited = Visited(root).shape();
+  FusionProfile profile{.domain = visited.dims, .alignment = visited.size()};
+  if (root.op == Op::kDynamicUpdateSlice) profile.alignment = UpdatedRows(root);
+  if (root.op == Op::kCumulative) {
+    profile.alignment = SharedRows(root, 0);
+    profile.domain.erase(profile.domain.begin() + root.attrs<CumulativeAttrs>().axis);
+  } else if (root.op == Op::kScatter) {
+    const std::optional<int64_t> axis = IndependentScatterAxis(root);
+    profile.alignment = 1;
+    profile.domain = {axis ? visited.dims[*axis] : 1};
+  }
+
+  profile.result_alignment =
+      root.op == Op::kDynamicUpdateSlice ? SharedRows(root, 1) : profile.alignment;
+
+  FollowReads(region, root, visited, profile);
   if (root.op == Op::kDynamicUpdateSlice) {
     profile.operands[region.ParameterNumber(*root.operands[0].node)] = {profile.result_alignment,
                                                                         false};
   }
+  return profile;
+}
+
+const Node* AccumulableSum(const Graph& region) {
+  const Value root = region.results()[0];
+  const Node& sum = *(root.op() == Op::kCopy ? root.operand(0) : root).node;
+  if (sum.op != Op::kReduce || MatchMonoid(*sum.regions[0]) != Op::kAdd ||
+      BitWidth(sum.shape().type) < 32 || SplatNumber(sum.operands[1]) != 0)
+    return nullptr;
+  const Dims& axes = sum.attrs<AxesAttrs>().axes;
+  return !axes.empty() && std::ranges::is_sorted(axes) && axes.back() - axes[0] < std::ssize(axes)
+             ? &sum
+             : nullptr;
+}
+
+Dims TermDomain(const Node& sum) {
+  const Dims& dims = sum.operands[0].dims();
+  return {dims.begin(), dims.begin() + sum.attrs<AxesAttrs>().axes.back() + 1};
+}
+
+std::optional<FusionProfile> ProfileAccumulation(const Node& fusion) {
+  const Graph& region = *fusion.regions[0];
+  const Node* sum = AccumulableSum(region);
+  if (sum == nullptr) return std::nullopt;
+  const Dims domain = TermDomain(*sum);
+  FusionProfile profile{
+      .domain = domain,
+      .alignment = Product(domain),
+      .result_alignment = Product(DimSpan(domain).first(sum->attrs<AxesAttrs>().axes[0])),
+      .is_simple = false,
+      .accumulates = true};
+  FollowReads(region, *sum->operands[0].node, sum->operands[0].shape(), profile);
+  profile.nanoseconds = ProfileFusion(fusion).nanoseconds;
   return profile;
 }
 

@@ -27,6 +27,8 @@ struct FusionProfile {
   std::vector<OperandUse> operands;
   // No reduction, and nothing in place.
   bool is_simple = true;
+  // See ProfileAccumulation.
+  bool accumulates = false;
   // On one core.
   double nanoseconds = 0;
   // Roughly, the instructions for one vector.
@@ -35,6 +37,13 @@ struct FusionProfile {
 
 FusionProfile ProfileFusion(const Node& fusion);
 FusionProfile ProfileCopy(const Shape& shape);
+
+// The root of a fusion, if it is a sum from zero over adjacent axes, which tiles can take in parts.
+const Node* AccumulableSum(const Graph& region);
+// The axes of that sum's terms, up to the last that is summed.
+Dims TermDomain(const Node& sum);
+// Of such a fusion, cut along those axes. Its result has a row for each separate sum.
+std::optional<FusionProfile> ProfileAccumulation(const Node& fusion);
 
 // An axis of a scatter's updates along which different positions never touch the same element.
 std::optional<int64_t> IndependentScatterAxis(const Node& scatter);

@@ -17,9 +17,11 @@ constexpr int64_t kMostKernelCode = 1500;
 constexpr int64_t kMostLoopCode = 20000;
 // In generated code a carry that is rewritten in full is copied back after each trip.
 constexpr int64_t kMostCopiedCarryBytes = 8192;
+constexpr int64_t kSmallShare = 16;
 // Two thirds of a 48 KB first-level cache.
 constexpr int64_t kTileBytes = 32 << 10;
-constexpr int64_t kTilesPerThread = 4;
+// Rows that share more than the cache holds should be enough to hide its way from the next level.
+constexpr int64_t kRowsToHideReloads = 48;
 
 // The leading factors of `dims` whose product is `rows`.
 Dims RowFactors(DimSpan dims, int64_t rows) {
@@ -144,19 +146,31 @@ int64_t KernelDraft::RowsWith(const Task& task, const FusionProfile& profile) co
 }
 
 bool KernelDraft::HasEnoughRows(int64_t rows) const {
-  return rows >= kTilesPerThread * plan_.threads || (rows > 1 && rows % plan_.threads == 0);
+  return rows > 1 && SharesOutEvenly(rows, plan_.threads);
+}
+
+// Coarser rows are worth it only while they fit the cache, and hardly at all to save a small read.
+bool KernelDraft::FitsCache(const Task& task, const FusionProfile& profile, int64_t rows) const {
+  if (rows != profile.alignment && profile.result_alignment == profile.alignment &&
+      plan_.buffers[task.results[0]].bytes / rows > L2CacheBytes() / 2)
+    return false;
+  if (rows == rows_) return true;
+  int64_t saved = 0;
+  for (BufferId operand : task.operands)
+    saved += uses_.contains(operand) ? plan_.buffers[operand].bytes : 0;
+  const int64_t own = Traffic().own;
+  return own / rows <= L2CacheBytes() / (saved * kSmallShare >= own ? 1 : 4);
 }
 
 bool KernelDraft::Accepts(const Task& task, const FusionProfile& profile) const {
   if (code_size_ + profile.code_size > kMostKernelCode) return false;
   const int64_t rows = RowsWith(task, profile);
-  if (HasEnoughRows(rows)) {
-    // Coarser rows are worth it only while they fit the cache.
-    const int64_t bytes =
-        written_bytes_ +
-        (profile.result_alignment == profile.alignment ? plan_.buffers[task.results[0]].bytes : 0);
-    return bytes / rows <= L2CacheBytes() / 2 || (rows == rows_ && rows == profile.alignment);
+  if (profile.accumulates) {
+    const int64_t sums = profile.result_alignment;
+    return (sums_ == 0 || sums_ == sums) && rows > sums && SharesOutEvenly(sums, plan_.threads) &&
+           FitsCache(task, profile, rows);
   }
+  if (HasEnoughRows(rows)) return FitsCache(task, profile, rows);
   const bool is_serial =
       Product(profile.domain) == 1 || profile.nanoseconds < kMinParallelNanoseconds;
   const bool stays_serial = longest_divisible_ < kMinParallelNanoseconds &&
@@ -178,11 +192,14 @@ void KernelDraft::Add(const Task& task, const FusionProfile& profile) {
   }
   for (BufferId result : task.results) {
     Use& use = uses_[result];
-    if (!use.is_written && profile.result_alignment == profile.alignment)
-      written_bytes_ += plan_.buffers[result].bytes;
+
     use = {std::gcd(use.alignment, profile.result_alignment), true};
   }
   if (std::ranges::count(domains_, profile.domain) == 0) domains_.push_back(profile.domain);
+  if (profile.accumulates && sums_ == 0) {
+    term_domain_ = profile.domain;
+    sums_ = profile.result_alignment;
+  }
   smallest_domain_ = std::min(smallest_domain_, size);
   code_size_ += profile.code_size;
   nanoseconds_ += profile.nanoseconds;
@@ -203,8 +220,11 @@ double KernelDraft::DesiredTiles() const {
   // A tile should fit L1, unless all its rows read something larger, which more rows read less
   // often.
   const auto [own, shared] = Traffic();
-  return std::max(tiles, static_cast<double>(own) / static_cast<double>(std::clamp(
-                                                        shared, kTileBytes, L2CacheBytes() / 2)));
+  double for_cache = static_cast<double>(own) /
+                     static_cast<double>(std::clamp(shared, kTileBytes, L2CacheBytes() / 2));
+  if (shared > L2CacheBytes() / 2)
+    for_cache = std::min(for_cache, static_cast<double>(rows_) / kRowsToHideReloads);
+  return std::max(tiles, for_cache);
 }
 
 KernelDraft::Bytes KernelDraft::Traffic() const {
@@ -224,7 +244,8 @@ Tiling KernelDraft::ChooseTiling() const {
   const double desired = DesiredTiles();
   // A task that reads nothing that the kernel writes may be cut anywhere.
   const bool is_alone = members_ == 1 && !repeats_;
-  const Dims factors = RowFactors(domains_[0], is_alone ? Product(domains_[0]) : rows_);
+  const Dims factors =
+      RowFactors(sums_ > 0 ? term_domain_ : domains_[0], is_alone ? Product(domains_[0]) : rows_);
   if (desired < 2 || factors.empty()) return {};
   Tiling tiling{.span = factors[0],
                 .parallel = plan_.threads > 1 && nanoseconds_ >= kMinParallelNanoseconds};
@@ -241,6 +262,7 @@ Tiling KernelDraft::ChooseTiling() const {
                           .threads = plan_.threads,
                           .shares_operands = is_scatter_ || Traffic().shared > kTileBytes / 4,
                           .is_single = members_ == 1});
+  if (CutsSums(tiling)) tiling.chain = tiling.tiles() / sums_;
   return tiling.tiles() == 1 ? Tiling{} : tiling;
 }
 

@@ -32,6 +32,8 @@ class KernelDraft {
 
   int64_t rows() const { return rows_; }
   Tiling ChooseTiling() const;
+  // Whether under that tiling the members that accumulate have their sums cut.
+  bool CutsSums(const Tiling& tiling) const { return sums_ % tiling.total_rows() != 0; }
 
  private:
   struct Use {
@@ -48,6 +50,7 @@ class KernelDraft {
   // The most rows into which the kernel could be cut with the task in it.
   int64_t RowsWith(const Task& task, const FusionProfile& profile) const;
   bool HasEnoughRows(int64_t rows) const;
+  bool FitsCache(const Task& task, const FusionProfile& profile, int64_t rows) const;
   Bytes Traffic() const;
   double DesiredTiles() const;
 
@@ -60,8 +63,11 @@ class KernelDraft {
   // The members' distinct ones, in order.
   std::vector<Dims> domains_;
   bool is_scatter_ = false;
+  // If members accumulate: the domain of the first, and how many separate sums each has.
+  Dims term_domain_;
+  int64_t sums_ = 0;
   int64_t smallest_domain_ = 0;
-  int64_t written_bytes_ = 0;
+
   int64_t code_size_ = 0;
   double nanoseconds_ = 0;
   // Of the members that could use several threads, the longest.

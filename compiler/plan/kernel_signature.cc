@@ -18,7 +18,7 @@ void KernelSigner::Describe(const Sequence& sequence, KernelSignature& signature
   key.push_back(std::ssize(sequence.tasks));
   for (const Task& task : sequence.tasks) {
     key.insert(key.end(), {static_cast<int64_t>(task.kind), task.shares_nest, task.is_replicated,
-                           std::ssize(task.regions)});
+                           task.accumulates, std::ssize(task.regions)});
     if (task.kind == Task::Kind::kCopy) {
       key.insert(key.end(), {static_cast<int64_t>(task.shape.type), task.shape.size()});
     } else {

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "compiler/plan/kernel_draft.h"
 #include "compiler/plan/row_loops.h"
+#include "runtime/cpu.h"
 
 namespace braze {
 namespace {
@@ -16,6 +17,8 @@ namespace {
 // Bounds on the search for each candidate, which keep the whole linear.
 constexpr size_t kMostHoistedTasks = 256;
 constexpr int kMostOpenKernels = 8;
+// Only a task this close behind a kernel brings its suppliers along.
+constexpr int kNearbyTasks = 12;
 // Tasks that only read the same buffer are merged if reading it twice would cost something.
 constexpr int64_t kLeastSharedInputBytes = 16 << 10;
 
@@ -80,12 +83,28 @@ class KernelFormer {
     std::vector<int> predecessors;
     // Successors, and the next reader of a large input.
     std::vector<int> relatives;
+    // The predecessors that it would rather have in its own kernel.
+    std::vector<int> suppliers;
     State state = State::kWaiting;
   };
 
   void Enter(Task task) {
     std::optional<FusionProfile> profile = ProfileTask(task);
     entries_.push_back({std::move(task), std::move(profile)});
+  }
+
+  bool Expands(const Task& task) const {
+    if (task.kind != Task::Kind::kFusion) return false;
+    int64_t read = 0;
+    for (BufferId operand : task.operands) read += plan_.buffers[operand].bytes;
+    const int64_t written = plan_.buffers[task.results[0]].bytes;
+    return written >= L2CacheBytes() && written > 2 * read;
+  }
+
+  bool IsBulkSupply(const Entry& writer, const Entry& reader, size_t operand) const {
+    return writer.profile && reader.profile &&
+           plan_.buffers[reader.task.operands[operand]].bytes >= L2CacheBytes() &&
+           (Expands(writer.task) || reader.profile->operands[operand].is_elementwise);
   }
 
   void FindDependences() {
@@ -97,18 +116,24 @@ class KernelFormer {
     int last_effect = -1;
     for (int id = 0; id < std::ssize(entries_); ++id) {
       const Task& task = entries_[id].task;
+      // A task that makes much of little is not drawn ahead of its readers, or all of it is stored.
+      const auto relate = [&, expands = Expands(task)](int earlier) {
+        if (!expands) entries_[earlier].relatives.push_back(id);
+      };
       const auto follow = [&](int earlier) {
         if (earlier < 0 || earlier == id) return;
         entries_[id].predecessors.push_back(earlier);
-        entries_[earlier].relatives.push_back(id);
+        relate(earlier);
       };
-      for (BufferId operand : task.operands) {
+      for (size_t i = 0; i < task.operands.size(); ++i) {
+        const BufferId operand = task.operands[i];
         History& history = histories[operand];
         if (!history.readers.empty() && history.readers.back() == id) continue;
         follow(history.writer);
-        if (!history.readers.empty() && plan_.buffers[operand].bytes >= kLeastSharedInputBytes) {
-          entries_[history.readers.back()].relatives.push_back(id);
-        }
+        if (!history.readers.empty() && plan_.buffers[operand].bytes >= kLeastSharedInputBytes)
+          relate(history.readers.back());
+        if (history.writer >= 0 && IsBulkSupply(entries_[history.writer], entries_[id], i))
+          entries_[id].suppliers.push_back(history.writer);
         history.readers.push_back(id);
       }
       // A branch may also use up operands that are not among its results.
@@ -139,15 +164,22 @@ class KernelFormer {
     }
     KernelDraft draft(plan_);
     std::vector<int> members;
+    absl::flat_hash_set<int> deferred;
     for (std::set<int> candidates = {id}; !candidates.empty();) {
       const int next = candidates.extract(candidates.begin()).value();
       Entry& candidate = entries_[next];
-      if (next != id && (candidate.state != State::kWaiting || !candidate.profile ||
-                         !draft.Accepts(candidate.task, *candidate.profile) ||
-                         !EmitAncestors(next, members, depth))) {
+      if (candidate.state != State::kWaiting || !candidate.profile) continue;
+      if (next != id && !candidate.suppliers.empty() && next <= members.back() + kNearbyTasks &&
+          deferred.insert(next).second) {
+        candidates.insert(candidate.suppliers.begin(), candidate.suppliers.end());
+        candidates.insert(next);
         continue;
       }
-      draft.Add(candidate.task, *candidate.profile);
+      const std::optional<FusionProfile> profile =
+          next == id ? candidate.profile : AcceptedProfile(draft, candidate);
+      if (!profile || (next != id && !EmitAncestors(next, members, depth))) continue;
+      candidate.task.accumulates = profile->accumulates;
+      draft.Add(candidate.task, *profile);
       candidate.state = State::kInOpenKernel;
       members.push_back(next);
       candidates.insert(candidate.relatives.begin(), candidate.relatives.end());
@@ -155,13 +187,23 @@ class KernelFormer {
     Close(members, draft);
   }
 
+  static std::optional<FusionProfile> AcceptedProfile(const KernelDraft& draft,
+                                                      const Entry& entry) {
+    if (draft.Accepts(entry.task, *entry.profile)) return entry.profile;
+    if (entry.task.kind != Task::Kind::kFusion) return std::nullopt;
+    std::optional<FusionProfile> in_parts = ProfileAccumulation(*entry.task.node);
+    return in_parts && draft.Accepts(entry.task, *in_parts) ? in_parts : std::nullopt;
+  }
+
   // Emits, ahead of the open kernel, whatever else task `id` waits for. Fails if any of that waits
-  // for an open kernel itself.
+  // for an open kernel itself, or expands.
   bool EmitAncestors(int id, const std::vector<int>& members, int depth) {
     std::vector<int> waiting = {id};
     absl::flat_hash_set<int> seen;
     for (size_t next = 0; next < waiting.size(); ++next) {
-      if (next > kMostHoistedTasks || (next > 0 && depth >= kMostOpenKernels)) return false;
+      if (next > kMostHoistedTasks ||
+          (next > 0 && (depth >= kMostOpenKernels || Expands(entries_[waiting[next]].task))))
+        return false;
       for (int earlier : entries_[waiting[next]].predecessors) {
         const State state = entries_[earlier].state;
         if (state == State::kWaiting && seen.insert(earlier).second) waiting.push_back(earlier);
@@ -184,6 +226,7 @@ class KernelFormer {
     for (int member : members) {
       entries_[member].state = State::kEmitted;
       tasks.push_back(std::move(entries_[member].task));
+      tasks.back().accumulates &= draft.CutsSums(kernel.tiling);
     }
     if (std::ranges::all_of(tasks,
                             [](const Task& task) { return task.kind == Task::Kind::kCopy; })) {

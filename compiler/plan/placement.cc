@@ -95,7 +95,8 @@ bool ReadsBeforeWriting(const Task& kernel, BufferId input, BufferId output) {
     if (!task.shares_nest) nest_is_elementwise = true;
     if (!reads && !writes) continue;
     if (task.kind != Task::Kind::kFusion || (reads && is_written)) return false;
-    const FusionProfile profile = ProfileFusion(*task.node);
+    const FusionProfile profile =
+        task.accumulates ? *ProfileAccumulation(*task.node) : ProfileFusion(*task.node);
     for (size_t i = 0; i < task.operands.size(); ++i) {
       if (task.operands[i] != input) continue;
       if (profile.operands[i].alignment % rows != 0) return false;

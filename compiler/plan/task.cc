@@ -27,8 +27,9 @@ void Print(const Sequence& sequence, const std::string& indent, std::string& tex
                       tiling.rows, tiling.parallel ? " in parallel\n" : "\n");
     } else {
       absl::StrAppend(&text, indent, task.shares_nest ? "+ " : "",
-                      task.is_replicated ? "each: " : "", absl::StrJoin(task.results, " "), " <- ",
-                      absl::StrJoin(task.operands, " "), ": ", Summary(task), "\n");
+                      task.is_replicated ? "each: " : "", absl::StrJoin(task.results, " "),
+                      task.accumulates ? " += " : " <- ", absl::StrJoin(task.operands, " "), ": ",
+                      Summary(task), "\n");
     }
     for (const Sequence& region : task.regions) {
       Print(region, indent + "  ", text);

@@ -22,10 +22,19 @@ struct Tiling {
   int64_t span = 1;
   int64_t rows = 1;
   bool parallel = false;
+  // One thread takes this many consecutive tiles, in order, since they add to the same sums.
+  int64_t chain = 1;
 
   int64_t total_rows() const { return outer * span; }
   int64_t tiles() const { return outer * CeilDiv(span, rows); }
 };
+
+inline constexpr int64_t kTilesPerThread = 4;
+
+// Whether this many equal pieces of work keep all threads busy.
+inline bool SharesOutEvenly(int64_t pieces, int threads) {
+  return pieces >= kTilesPerThread * threads || pieces % threads == 0;
+}
 
 struct Task;
 
@@ -63,6 +72,9 @@ struct Task {
   bool shares_nest = false;
   // For a fusion or a copy in a kernel: whether every tile does all of it, not just its own rows.
   bool is_replicated = false;
+  // For a fusion in a kernel: whether the rows are terms of its sum. Each tile then adds its own to
+  // the result.
+  bool accumulates = false;
 };
 
 // The positions of a loop's carries whose next values are in other buffers, in an order in which

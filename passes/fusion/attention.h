@@ -1,14 +1,43 @@
-// Finds batched products that are better off in one kernel than as calls of a library.
+// Finds attention, however it is spelled: batched products with a narrow side, one of which feeds
+// another through elementwise ops and sums. They are better off in one kernel than as calls of a
+// library, since the scores between them then never leave the cache.
 #pragma once
 
+#include <optional>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "compiler/ir/graph.h"
 
 namespace braze {
 
-// By node id, the batched dots with a narrow side that feed, or are fed by, another such through
-// elementwise ops and views alone. The matrix between them then never leaves the cache.
-std::vector<bool> FindAttentionDots(const Graph& graph);
+// How a node's value comes from scores. It has as many elements as they, or is a statistic of them.
+struct Lineage {
+  // The dots that made them.
+  absl::InlinedVector<const Node*, 2> sources;
+  // The axes longer than 1, in the order in which the kernel should walk them: heads, then queries,
+  // then keys.
+  Dims order;
+  // Whether a reduction lies on the way, as in a softmax.
+  bool is_normalized = false;
+  int steps = 0;
+};
+
+// Both by node id.
+struct Attention {
+  std::vector<Lineage> lineages;
+  std::vector<bool> is_part;
+};
+
+Attention FindAttention(const Graph& graph);
+
+// The axes longer than 1.
+Dims LongAxes(DimSpan dims);
+
+// The order that walks the same elements of an array of `dims`, reshaped to `other`, if one does.
+std::optional<Dims> ReshapedOrder(DimSpan dims, DimSpan order, DimSpan other);
+
+// Whether the result of a dot is more than `factor` times as large as either operand.
+bool Outgrows(const Node& dot, int64_t factor);
 
 }  // namespace braze

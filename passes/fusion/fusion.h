@@ -4,8 +4,12 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/ir/graph.h"
+#include "compiler/options.h"
 
 namespace braze {
+
+// Writes attention's products as loops, in a form that runs one tile of queries at a time.
+absl::StatusOr<GraphPtr> AlignAttention(const GraphPtr& graph, const CompileOptions& options);
 
 // A dot that no library takes becomes a sum over a broadcast product.
 absl::StatusOr<GraphPtr> DotsToLoops(const GraphPtr& graph);
@@ -16,6 +20,8 @@ absl::StatusOr<GraphPtr> WidenSums(const GraphPtr& graph);
 // Long reductions and scans go in two levels: for accuracy, for threads, and to read memory in
 // order.
 absl::StatusOr<GraphPtr> SplitReductions(const GraphPtr& graph);
+// In its place: long f32 sums accumulate in f64, so that they still do not drift.
+absl::StatusOr<GraphPtr> WidenLongSums(const GraphPtr& graph);
 
 // Chooses between writing pieces in place and selecting among them: a concatenation of long
 // pieces becomes updates, and an update of most of its target becomes a select.
@@ -23,6 +29,8 @@ absl::StatusOr<GraphPtr> PlacePieces(const GraphPtr& graph);
 
 // Afterwards, outside fusions there are only sources, aliases, control flow and library calls.
 absl::StatusOr<GraphPtr> FuseLoops(const GraphPtr& graph);
+// In its place: a fusion for each op, with the views that it reads through.
+absl::StatusOr<GraphPtr> SeparateOps(const GraphPtr& graph);
 
 // Arrays of up to this many elements can stay in registers, where storing a value costs nothing.
 inline constexpr int64_t kRegisterElements = 256;

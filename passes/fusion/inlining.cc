@@ -206,6 +206,12 @@ class RoleAssigner {
     } else if (node.op == Op::kReshape) {
       facts_[node.operands[0].node->id].must_be_stored = true;
       return;
+    } else if (node.op == Op::kBroadcast && !facts.must_be_stored &&
+               RepetitionOf(node, 0) == Repetition::kRepeated) {
+      // However many read it, as all layers do a mask, what is stored is the smaller array.
+      roles_[node.id] = Role::kInline;
+      facts_[node.operands[0].node->id].must_be_stored = true;
+      return;
     } else {
       roles_[node.id] = Role::kRoot;
       facts.accesses = {{node.id, 0, Repetition::kOnce}};

@@ -1,0 +1,128 @@
+#include "passes/fusion/products.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace braze {
+namespace {
+
+constexpr int64_t kAbsent = ProductAxis::kAbsent;
+// From this many rows on, it pays to copy the right operand into the order in which it is read.
+constexpr int64_t kLeastRowsToPack = 24;
+// One register tile wide, so that a panel is contiguous.
+constexpr int64_t kPanelColumns = 64;
+// A larger product gets a loop nest of its own, with no consumer's code in its register tile.
+constexpr int64_t kMostInlineMultiplyAdds = 1 << 15;
+
+// Takes and gives [batch..., depth..., columns...].
+Value Packed(Builder& b, Value matrix, int64_t depth, int64_t columns) {
+  if (columns <= kPanelColumns || columns % kPanelColumns != 0)
+    return b.Add(Op::kCopy, {matrix})[0];
+  const Dims panels = {matrix.shape().size() / depth / columns, depth, columns / kPanelColumns,
+                       kPanelColumns};
+  const Value stored = b.Add(Op::kCopy, {b.Transpose(b.Reshape(matrix, panels), {0, 2, 1, 3})})[0];
+  return b.Reshape(b.Transpose(stored, {0, 2, 1, 3}), matrix.dims());
+}
+
+// An operand's axes in the order of the product, and where each is there.
+struct Factor {
+  Dims order, places;
+
+  Factor(const ProductAxes& axes, int64_t ProductAxis::* side) {
+    for (int64_t place = 0; place < std::ssize(axes); ++place) {
+      if (axes[place].*side == kAbsent) continue;
+      order.push_back(axes[place].*side);
+      places.push_back(place);
+    }
+  }
+};
+
+// Each entry's rank among the entries.
+Dims Ranks(DimSpan order) {
+  Dims ranks;
+  for (const int64_t axis : order)
+    ranks.push_back(std::ranges::count_if(order, [&](int64_t other) { return other < axis; }));
+  return ranks;
+}
+
+}  // namespace
+
+ProductAxes AxesOfDot(const Node& dot) {
+  const auto& attrs = dot.attrs<DotAttrs>();
+  const Value lhs = dot.operands[0];
+  const Value rhs = dot.operands[1];
+  ProductAxes axes;
+  const auto keep = [&](int64_t left, int64_t right) {
+    axes.push_back({left, right, std::ssize(axes)});
+  };
+  for (size_t i = 0; i < attrs.lhs_batch.size(); ++i) keep(attrs.lhs_batch[i], attrs.rhs_batch[i]);
+  for (const int64_t axis : OtherAxes(lhs.rank(), Concat(attrs.lhs_batch, attrs.lhs_contracting)))
+    keep(axis, kAbsent);
+  for (const int64_t axis : OtherAxes(rhs.rank(), Concat(attrs.rhs_batch, attrs.rhs_contracting)))
+    keep(kAbsent, axis);
+  for (size_t i = 0; i < attrs.lhs_contracting.size(); ++i)
+    axes.push_back({attrs.lhs_contracting[i], attrs.rhs_contracting[i]});
+  std::erase_if(axes, [&](const ProductAxis& axis) {
+    return (axis.lhs == kAbsent ? rhs.dims()[axis.rhs] : lhs.dims()[axis.lhs]) == 1;
+  });
+  return axes;
+}
+
+ProductAxes Swapped(ProductAxes axes) {
+  for (ProductAxis& axis : axes) std::swap(axis.lhs, axis.rhs);
+  return axes;
+}
+
+Value SumOfProducts(Builder& b, Value lhs, Value rhs, const ProductAxes& axes, ElementType type) {
+  Dims dims;
+  Dims summed;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  for (const ProductAxis& axis : axes) {
+    if (axis.is_summed()) summed.push_back(std::ssize(dims));
+    dims.push_back(axis.lhs == kAbsent ? rhs.dims()[axis.rhs] : lhs.dims()[axis.lhs]);
+    if (axis.rhs == kAbsent) rows *= dims.back();
+    if (axis.lhs == kAbsent) columns *= dims.back();
+  }
+  const ElementType wide = IsFloat(type) && BitWidth(type) < 32 ? ElementType::kF32 : type;
+  const Factor left(axes, &ProductAxis::lhs);
+  const Factor right(axes, &ProductAxis::rhs);
+  lhs = Arranged(b, b.Convert(lhs, wide), left.order);
+  rhs = Arranged(b, b.Convert(rhs, wide), right.order);
+  const bool is_large = Product(dims) > kMostInlineMultiplyAdds && rows > 1 && columns > 1;
+  if (is_large && rows >= kLeastRowsToPack)
+    rhs = Packed(b, rhs, Product(Pick(dims, summed)), columns);
+
+  const Value product = b.Map(
+      Op::kMultiply, {b.Broadcast(lhs, dims, left.places), b.Broadcast(rhs, dims, right.places)});
+  const Value sum = b.Add(Op::kReduce, {product, b.Splat(wide, 0)}, AxesAttrs{summed}, {},
+                          {BinaryRegion(Op::kAdd, wide)})[0];
+  return b.Convert(is_large ? b.Add(Op::kCopy, {sum})[0] : sum, type);
+}
+
+Value DotInOrder(Builder& b, const Node& dot, ValueSpan operands, DimSpan order) {
+  ProductAxes axes = AxesOfDot(dot);
+  std::ranges::stable_sort(axes, {}, [&](const ProductAxis& axis) {
+    return std::ranges::find(order, axis.result) - order.begin();
+  });
+  const bool swaps = !order.empty() && axes[order.size() - 1].rhs == kAbsent;
+  if (swaps) axes = Swapped(std::move(axes));
+  // The sum goes around the columns.
+  const auto summed = axes.begin() + std::ssize(order);
+  auto columns = summed;
+  while (columns != axes.begin() && columns[-1].lhs == kAbsent) --columns;
+  std::rotate(columns, summed, axes.end());
+  return SumOfProducts(b, operands[swaps ? 1 : 0], operands[swaps ? 0 : 1], axes, dot.shape().type);
+}
+
+Value Arranged(Builder& b, Value value, DimSpan order) {
+  const Dims ranks = Ranks(order);
+  return b.Transpose(b.Reshape(value, Pick(Pick(value.dims(), order), InversePermutation(ranks))),
+                     ranks);
+}
+
+Value Restored(Builder& b, Value arranged, DimSpan order, DimSpan dims) {
+  return b.Reshape(b.Transpose(arranged, InversePermutation(Ranks(order))), dims);
+}
+
+}  // namespace braze
