@@ -10,7 +10,6 @@
 #include "compiler/ir/onednn_regions.h"
 #include "compiler/ir/strided_view.h"
 #include "compiler/ir/ties.h"
-#include "compiler/ir/value_map.h"
 #include "compiler/plan/lowering.h"
 #include "compiler/plan/onednn/tiling.h"
 #include "runtime/status.h"
@@ -51,26 +50,6 @@ absl::StatusOr<GraphPtr> EpilogueOf(const Node& node) {
   return std::move(b).Build({result});
 }
 
-// The part of `epilogue` that makes result `index`. The results before it, whose tiles are written
-// and still in cache, are further parameters.
-absl::StatusOr<GraphPtr> StageOf(const GraphPtr& epilogue, int index) {
-  if (epilogue->results().size() == 1) return epilogue;
-  Builder b(epilogue->name());
-  Values parameters;
-  for (const Value parameter : epilogue->parameters())
-    parameters.push_back(b.Parameter(parameter.shape()));
-  ValueMap values(*epilogue, parameters);
-  for (int i = 0; i < index; ++i) {
-    const Value earlier = epilogue->results()[i];
-    const Value parameter = b.Parameter(earlier.shape());
-    if (Unaliased(earlier).op() != Op::kParameter) values[earlier] = parameter;
-  }
-  for (const Node& node : epilogue->nodes()) {
-    if (!values[node.result()]) values.Set(node, b.Clone(node, values[node.operands]));
-  }
-  return std::move(b).Build({values[epilogue->results()[index]]});
-}
-
 // See EpilogueCompiler.
 struct TileLayout {
   int64_t columns, stride, column_multiple;
@@ -88,17 +67,24 @@ absl::StatusOr<Epilogue> CompileEpilogue(const Node& node, const GraphPtr& graph
                                          std::optional<int> product, const TileLayout& layout,
                                          EpilogueCompiler compile) {
   Epilogue epilogue;
+  if (product && node.result_count() == 1) return epilogue;
+  AppendRange(epilogue.buffers, node.attrs<OneDnnAttrs>().first_side_input(),
+              EndOfSideInputs(node));
+  Builder b(graph->name());
+  Values parameters;
+  for (const Value parameter : graph->parameters())
+    parameters.push_back(b.Parameter(parameter.shape()));
+  const Values all = b.Inline(*graph, parameters);
+  Values generated;
   for (int index = 0; index < node.result_count(); ++index) {
     const int result = static_cast<int>(node.operands.size()) + index;
     if (result == product) continue;
-    Epilogue::Stage& stage = epilogue.stages.emplace_back();
-    BRAZE_ASSIGN_OR_RETURN(const GraphPtr part, StageOf(graph, index));
-    BRAZE_ASSIGN_OR_RETURN(stage.kernel,
-                           compile(part, layout.columns, layout.stride, layout.column_multiple));
-    AppendRange(stage.buffers, node.attrs<OneDnnAttrs>().first_side_input(), EndOfSideInputs(node));
-    AppendRange(stage.buffers, node.operands.size(), result);
-    stage.result = result;
+    generated.push_back(all[index]);
+    epilogue.buffers.push_back(result);
   }
+  BRAZE_ASSIGN_OR_RETURN(const GraphPtr rest, std::move(b).Build(generated));
+  BRAZE_ASSIGN_OR_RETURN(epilogue.kernel,
+                         compile(rest, layout.columns, layout.stride, layout.column_multiple));
   return epilogue;
 }
 
@@ -123,8 +109,8 @@ absl::StatusOr<Prologue> CompilePrologue(const Node& node, EpilogueCompiler comp
 
   const int64_t columns = transposed ? depth : kProloguePanel;
   Prologue prologue{{.buffers = {1}}, columns, columns * ByteWidth(RhsShape(node).type)};
-  AppendRange(prologue.stage.buffers, EndOfSideInputs(node), node.operands.size());
-  BRAZE_ASSIGN_OR_RETURN(prologue.stage.kernel, compile(graph, columns, columns, columns));
+  AppendRange(prologue.generator.buffers, EndOfSideInputs(node), node.operands.size());
+  BRAZE_ASSIGN_OR_RETURN(prologue.generator.kernel, compile(graph, columns, columns, columns));
   return prologue;
 }
 

@@ -13,11 +13,11 @@
 
 namespace braze {
 
-// Generates the kernel for `epilogue`: a graph of map ops, views, iotas and splats with one
-// result, which reads parameter 0 (the product, with as many elements as the result) only in
-// row-major order. The result is seen as rows of `columns` elements, and a row of the product's
-// tile is `tile_stride` elements apart from the next. Every tile's first column and column count
-// are multiples of `column_multiple`. The code is ready by the first run, not before.
+// Generates the kernel for `epilogue`: a graph of map ops, views, iotas and splats, which reads
+// parameter 0 (the product, with as many elements as each result) only in row-major order. A result
+// is seen as rows of `columns` elements, and a row of the product's tile is `tile_stride` elements
+// apart from the next. Every tile's first column and column count are multiples of
+// `column_multiple`. The code is ready by the first run, not before.
 using EpilogueCompiler = absl::FunctionRef<absl::StatusOr<EpilogueKernel>(
     const GraphPtr& epilogue, int64_t columns, int64_t tile_stride, int64_t column_multiple)>;
 

@@ -11,13 +11,13 @@ namespace braze {
 
 namespace {
 
-void RunStage(const Epilogue::Stage& stage, const Invocation& call, const TileBounds& bounds,
-              void* first, void* last, std::byte* scratch) {
+void RunKernel(const Epilogue& epilogue, const Invocation& call, const TileBounds& bounds,
+               void* first, void* last, std::byte* scratch) {
   absl::InlinedVector<void*, 32> addresses = {first};
-  for (const int buffer : stage.buffers) addresses.push_back(call.buffers[buffer]);
+  for (const int buffer : epilogue.buffers) addresses.push_back(call.buffers[buffer]);
   addresses.push_back(last);
   const std::array arguments = {bounds.first_row, bounds.rows, bounds.first_column, bounds.columns};
-  stage.kernel.code->entry(addresses.data(), arguments.data(), scratch);
+  epilogue.kernel.code->entry(addresses.data(), arguments.data(), scratch);
 }
 
 }  // namespace
@@ -34,22 +34,15 @@ std::byte* OperandAddress::Resolve(const Invocation& call) const {
   return address;
 }
 
-int64_t Epilogue::scratch_bytes() const {
-  int64_t bytes = 0;
-  for (const Stage& stage : stages) bytes = std::max(bytes, stage.kernel.scratch_bytes);
-  return bytes;
-}
-
 void Epilogue::Run(const Invocation& call, std::byte* tile, const TileBounds& bounds,
                    std::byte* scratch) const {
-  for (const Stage& stage : stages)
-    RunStage(stage, call, bounds, tile, call.buffers[stage.result], scratch);
+  if (kernel.code != nullptr) RunKernel(*this, call, bounds, tile, nullptr, scratch);
 }
 
 void Prologue::Run(const Invocation& call, int64_t offset, int64_t bytes, std::byte* panel,
                    std::byte* scratch) const {
-  RunStage(stage, call, {offset / row_bytes, bytes / row_bytes, 0, columns}, nullptr,
-           panel - offset, scratch);
+  RunKernel(generator, call, {offset / row_bytes, bytes / row_bytes, 0, columns}, nullptr,
+            panel - offset, scratch);
 }
 
 }  // namespace braze

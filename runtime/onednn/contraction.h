@@ -43,15 +43,12 @@ struct TileBounds {
 
 // Generated code that makes results from tiles of the product.
 struct Epilogue {
-  struct Stage {
-    EpilogueKernel kernel;
-    // The kernel's inputs after the first, which is the tile.
-    std::vector<int> buffers;
-    int result = 0;
-  };
-  std::vector<Stage> stages;
+  // It has no code where the product is the only result.
+  EpilogueKernel kernel;
+  // The kernel's inputs after the first, which is the tile; and then its results.
+  std::vector<int> buffers;
 
-  int64_t scratch_bytes() const;
+  int64_t scratch_bytes() const { return kernel.scratch_bytes; }
   void Run(const Invocation& call, std::byte* tile, const TileBounds& bounds,
            std::byte* scratch) const;
 };
@@ -60,7 +57,7 @@ struct Epilogue {
 // panel is some whole rows.
 struct Prologue {
   // It has no tile to read, and no buffer for its result.
-  Epilogue::Stage stage;
+  Epilogue generator;
   int64_t columns = 0;
   int64_t row_bytes = 0;
 
@@ -76,6 +73,8 @@ struct TileKind {
   MemorySpec rhs;
   // The tile as it lies in the result, where it has to be copied there from scratch memory.
   std::optional<MemorySpec> unpacked;
+  // The rows after the primitive's, during which a StreamingProduct fetches the next tile's panel.
+  int64_t streamed_rows = 0;
 
   bool operator==(const TileKind&) const = default;
 };

@@ -11,6 +11,7 @@
 #include "runtime/onednn/packed_weights.h"
 #include "runtime/onednn/primitive.h"
 #include "runtime/onednn/relayout.h"
+#include "runtime/onednn/streaming_product.h"
 #include "runtime/status.h"
 #include "runtime/thread_pool.h"
 
@@ -131,7 +132,10 @@ class TiledContraction final : public Routine {
     BRAZE_ASSIGN_OR_RETURN(kernel.primitive, GetPrimitive(kind.primitive));
     const Primitive& primitive = *kernel.primitive;
     Reserve(step_bytes_, std::max(primitive.scratchpad_bytes(), buffers_.epilogue.scratch_bytes()));
-    if (kind.unpacked || !buffers_.product) Reserve(tile_bytes_, primitive.result().bytes);
+    const int64_t streamed_bytes =
+        kind.streamed_rows * kStreamedColumns * ByteWidth(ElementType::kF32);
+    if (kind.unpacked || !buffers_.product)
+      Reserve(tile_bytes_, primitive.result().bytes + streamed_bytes);
     if (kind.unpacked) {
       BRAZE_ASSIGN_OR_RETURN(kernel.unpacker, Relayout::Unpack(primitive.result(), *kind.unpacked));
       Reserve(step_bytes_, kernel.unpacker->scratch_bytes());
@@ -155,7 +159,7 @@ class TiledContraction final : public Routine {
     }
     if (buffers_.prologue) {
       packer.generated_bytes = Product(from.dims) * ByteWidth(from.type);
-      Reserve(step_bytes_, buffers_.prologue->stage.kernel.scratch_bytes);
+      Reserve(step_bytes_, buffers_.prologue->generator.scratch_bytes());
       // Panels are packed between tiles, so the two take turns in one place.
       if (packer.relayout) Reserve(tile_bytes_, packer.generated_bytes);
     }
@@ -226,6 +230,39 @@ class TiledContraction final : public Routine {
     return present || Pack(pass, panels_[panel], packed, worker) ? packed : nullptr;
   }
 
+  // `data` is what the tile's primitive was given.
+  void StreamRows(const Pass& pass, int64_t index, absl::Span<std::byte* const> data) const {
+    const TileKind& kind = grid_.kinds[grid_.tiles[index].kind];
+    const PrimitiveSpec& spec = kind.primitive;
+    const auto stride = [](const MemorySpec& array, size_t from_end) {
+      const size_t axis = array.dims.size() - from_end;
+      return array.dims[axis] == 1 ? 0 : array.strides[axis];
+    };
+    const int64_t done = grid_.tiles[index].bounds.rows - kind.streamed_rows;
+    const auto rest = [&](std::byte* start, const MemorySpec& array) {
+      return reinterpret_cast<float*>(start) + done * stride(array, 2);
+    };
+    absl::InlinedVector<StreamingProduct::PostOp, 4> post_ops;
+    for (const auto& [op, operand] : spec.post_ops) {
+      post_ops.push_back(
+          {op, rest(data[3 + post_ops.size()], operand), stride(operand, 2), stride(operand, 1)});
+    }
+    const int next = index + 1 < std::ssize(grid_.tiles) ? panel_of_tile_[index + 1] : kInPlace;
+    std::byte* next_panel = pass.packed != nullptr && next != kInPlace
+                                ? pass.packed + panels_[next].packed_offset
+                                : data[1];
+    StreamingProduct{.rows = kind.streamed_rows,
+                     .depth = spec.lhs.dims.back(),
+                     .lhs = rest(data[0], spec.lhs),
+                     .lhs_stride = stride(spec.lhs, 2),
+                     .panel = reinterpret_cast<float*>(data[1]),
+                     .next_panel = reinterpret_cast<float*>(next_panel),
+                     .result = rest(data[2], spec.result),
+                     .result_stride = stride(spec.result, 2),
+                     .post_ops = post_ops}
+        .Run();
+  }
+
   bool ComputeTile(const Pass& pass, int64_t index, int worker) const {
     const Invocation& call = pass.call;
     const Tile& tile = grid_.tiles[index];
@@ -244,6 +281,7 @@ class TiledContraction final : public Routine {
       data.push_back(call.Buffer<std::byte>(buffers_.post_ops[i]) + tile.post_op_offsets[i]);
     }
     if (!own.products[tile.kind].Execute(*kernel.primitive, data, step_scratch)) return false;
+    if (grid_.kinds[tile.kind].streamed_rows > 0) StreamRows(pass, index, data);
     if (kernel.unpacker &&
         !kernel.unpacker->Run(scratch, home, step_scratch, own.unpacks[tile.kind])) {
       return false;

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "runtime/onednn/packed_weights.h"
 #include "runtime/onednn/primitive.h"
+#include "runtime/onednn/streaming_product.h"
 #include "runtime/onednn/strided_copy.h"
 #include "runtime/onednn/winograd_transforms.h"
 #include "runtime/status.h"
@@ -137,9 +138,12 @@ class WinogradConvolution final : public Routine {
       if (std::exchange(own.run, tile.first) != tile.first) TransformInputs(tile);
       const auto bytes = [](float* data) { return reinterpret_cast<std::byte*>(data); };
       const size_t kind = KindOf(tile.block);
-      if (!own.products[kind].Execute(*kinds_[kind].product,
-                                      {bytes(tile.inputs), bytes(tile.panel), bytes(tile.products)},
-                                      tile.step_scratch)) {
+      if (StreamsBlock(tile.block)) {
+        StreamProducts(tile);
+      } else if (!own.products[kind].Execute(
+                     *kinds_[kind].product,
+                     {bytes(tile.inputs), bytes(tile.panel), bytes(tile.products)},
+                     tile.step_scratch)) {
         ok.store(false, std::memory_order_relaxed);
       }
       for (int64_t patch = tile.first; patch < tile.last;) patch = FinishStrip(tile, patch);
@@ -174,6 +178,26 @@ class WinogradConvolution final : public Routine {
   float* PlainWeights(float* panel) const { return panel + kPoints * depth_ * stride_; }
 
   size_t KindOf(int64_t block) const { return block + 1 == plan_.blocks ? 1 : 0; }
+
+  bool StreamsBlock(int64_t block) const {
+    return plan_.streams_weights && stride_ == kStreamedColumns && plan_.Width(block) == stride_;
+  }
+
+  void StreamProducts(const Task& tile) const {
+    for (int64_t point = 0; point < kPoints; ++point) {
+      const float* panel = tile.panel + point * depth_ * stride_;
+      StreamingProduct{
+          .rows = tile.last - tile.first,
+          .depth = depth_,
+          .lhs = tile.inputs + point * input_stride_,
+          .lhs_stride = kPoints * input_stride_,
+          .panel = panel,
+          .next_panel = point + 1 < kPoints ? panel + depth_ * stride_ : tile.panel + panel_size_,
+          .result = tile.products + point * stride_,
+          .result_stride = kPoints * stride_}
+          .Run();
+    }
+  }
 
   void Pack(const std::byte* weights, int64_t block, float* panel) const {
     const int64_t offset = block * plan_.block_width * plan_.weights.strides[3];

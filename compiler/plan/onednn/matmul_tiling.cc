@@ -5,6 +5,7 @@
 
 #include "compiler/ir/strided_view.h"
 #include "compiler/plan/onednn/tiling.h"
+#include "runtime/cpu.h"
 
 namespace braze {
 namespace {
@@ -12,6 +13,17 @@ namespace {
 // oneDNN copies a transposed lhs on every call, which takes as long as this many more columns.
 constexpr int64_t kTransposedLhsColumns = 20;
 constexpr int64_t kWidestTile = 1024;
+// Weights this large are taken to come from memory, and up to this many rows wait for them
+// noticeably.
+constexpr int64_t kLeastStreamedBytes = 512 << 10;
+constexpr int64_t kMostStreamingRows = 400;
+// A panel arrives in about the time that this many rows take to be multiplied by one.
+constexpr int64_t kRowsToFetchPanel = 20;
+
+// How many rows of a tile are the primitive's. Few different counts mean few primitives.
+int64_t PrimitiveRows(int64_t rows) {
+  return std::max<int64_t>((rows - kRowsToFetchPanel) / 12 * 12, std::min<int64_t>(rows, 2));
+}
 
 PostOpSpec::Kind SpecKind(PostOpKind kind) {
   switch (kind) {
@@ -89,6 +101,16 @@ class MatMulTiler {
   // Whether a prologue cuts the rows of the rhs into panels.
   bool HasCutRows() const { return request_.generates_rhs && attrs_.rhs.strides[batch_rank_] != 1; }
 
+  bool StreamsWeights() const {
+    const bool has_one_rhs =
+        std::ranges::count(DimSpan(attrs_.rhs.strides).first(batch_rank_), 0) == batch_rank_;
+    const int64_t rows = has_one_rhs ? Product(attrs_.product.dims) / columns_ : rows_;
+    return request_.may_keep_rhs && request_.lhs_type == ElementType::kF32 &&
+           HostIsa() != Isa::kBaseline && attrs_.lhs.strides.back() == 1 &&
+           columns_ >= 2 * kColumnBlock && rows <= kMostStreamingRows &&
+           depth_ * columns_ * ByteWidth(ElementType::kF32) >= kLeastStreamedBytes;
+  }
+
   TileProblem Problem() const {
     TileProblem problem{.copies = Product(DimSpan(attrs_.product.dims).first(batch_rank_)),
                         .units = rows_,
@@ -104,6 +126,7 @@ class MatMulTiler {
     }
     problem.widths.push_back(std::min(columns_, kWidestTile));
     if (HasCutRows()) problem.widths = {kProloguePanel};
+    if (StreamsWeights()) problem.widths = {kColumnBlock};
     return problem;
   }
 
@@ -133,11 +156,15 @@ class MatMulTiler {
 
   TileKind Kind(int64_t rows, int64_t columns) const {
     TileKind kind{.rhs = Block(request_.rhs_type, depth_, columns, attrs_.rhs.strides)};
+    const bool streams = StreamsWeights() && columns == kColumnBlock;
+    if (streams) kind.streamed_rows = rows - PrimitiveRows(rows);
+    rows -= kind.streamed_rows;
     if (HasCutRows()) kind.rhs.strides[0] = kProloguePanel;
     kind.primitive = {.kind = PrimitiveSpec::Kind::kMatMul,
                       .lhs = Block(request_.lhs_type, rows, depth_, attrs_.lhs.strides),
                       .rhs = {request_.packed_type(), {depth_, columns}},
                       .result = Block(attrs_.accumulator, rows, columns, {tiling_.tile_stride, 1})};
+    if (streams) kind.primitive.rhs.strides = {kColumnBlock, 1};
     if (ReadsRhsInPlace(kind.rhs)) kind.primitive.rhs = kind.rhs;
     bool adds_column = false;
     for (const auto& [post_op, strides] : attrs_.post_ops) {

@@ -31,6 +31,28 @@ TEST_F(DotsTest, SeveralGroupsOfPanels) {
   ExpectRuns(Product2d("f32", "f32", "f32", 9, 1500, 330));
 }
 
+TEST_F(DotsTest, RowsThatFetchTheNextPanelGetThePostOpsToo) {
+  for (const int rows : {3, 45}) {
+    Check(absl::Substitute(R"(
+      a = f32[$0,1000] parameter(0)
+      b = f32[1000,135] parameter(1)
+      bias = f32[135] parameter(2)
+      scale = f32[] parameter(3)
+      by_row = f32[$0] parameter(4)
+      x = f32[$0,135] parameter(5)
+      product = f32[$0,135] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+      biases = f32[$0,135] broadcast(bias), dimensions={1}
+      biased = f32[$0,135] add(product, biases)
+      scaled = f32[$0,135] multiply(biased, scale)
+      rows = f32[$0,135] broadcast(by_row), dimensions={0}
+      shifted = f32[$0,135] add(scaled, rows)
+      residual = f32[$0,135] tanh(x)
+      ROOT y = f32[$0,135] add(shifted, residual))",
+                           rows),
+          "CHECK: post_ops={bias,scale,binary_add,sum}");
+  }
+}
+
 TEST_F(DotsTest, GeneratedLoopsKeepTinyAndMatrixVectorProducts) {
   options_.force_onednn = false;
   for (const std::string& hlo :
