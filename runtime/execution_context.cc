@@ -95,29 +95,58 @@ absl::Status ExecutionContext::PlaceArena() {
 
 absl::Status ExecutionContext::Run(absl::Span<const Tensor> arguments,
                                    absl::Span<const Tensor> results, const RunOptions& options) {
+  const auto locate = [&](const Buffer& buffer) -> Place {
+    if (buffer.kind == Buffer::Kind::kResult) return {results[buffer.position].data()};
+    Storage* storage = arguments[buffer.position].storage().get();
+    return {storage->data(), storage};
+  };
+  BRAZE_RETURN_IF_ERROR(Start(locate, options));
+  const int64_t start = plan_.timeline != nullptr ? plan_.timeline->Start(arguments) : 0;
+  absl::Status status = Resume();
+  if (plan_.timeline != nullptr) plan_.timeline->Add(Timeline::kRun, start, false);
+  return status;
+}
+
+absl::Status ExecutionContext::Start(absl::FunctionRef<Place(const Buffer&)> locate,
+                                     const RunOptions& options) {
   for (Slot slot : external_slots_) {
     const Buffer& buffer = plan_.buffers[slot];
-    if (buffer.kind == Buffer::Kind::kResult) {
-      addresses_[slot] = results[buffer.position].data();
-      continue;
-    }
-    Storage* storage = arguments[buffer.position].storage().get();
-    addresses_[slot] = storage->data();
-    sources_[slot] = plan_.parameters[buffer.position].donated ? nullptr : storage;
+    const auto [address, source] = locate(buffer);
+    addresses_[slot] = address;
+    sources_[slot] =
+        source == nullptr || plan_.parameters[buffer.position].donated ? nullptr : source;
   }
   options_ = &options;
-  BRAZE_RETURN_IF_ERROR(PlaceArena());
-  const int64_t start = plan_.timeline != nullptr ? plan_.timeline->Start(arguments) : 0;
+  return PlaceArena();
+}
+
+absl::Status ExecutionContext::Resume() {
   absl::Status status = RunSteps(plan_.steps, states_);
-  if (plan_.timeline != nullptr) plan_.timeline->Add(Timeline::kRun, start, false);
-  workspace_->Release();
+  if (trail_.empty()) workspace_->Release();
+  return status;
+}
+
+int64_t ExecutionContext::Recall() {
+  if (trail_.empty()) return 0;
+  const int64_t position = trail_.back();
+  trail_.pop_back();
+  return position;
+}
+
+absl::Status ExecutionContext::Remember(absl::Status status, int64_t position) {
+  if (IsPause(status)) trail_.push_back(position);
   return status;
 }
 
 absl::Status ExecutionContext::RunSteps(const Steps& steps, const States& states) {
   if (plan_.timeline != nullptr) [[unlikely]]
     return TimeSteps(steps, states);
-  for (size_t i = 0; i < steps.size(); ++i) BRAZE_RETURN_IF_ERROR(RunStep(steps[i], states[i]));
+  for (int64_t i = Recall(); i < std::ssize(steps); ++i) {
+    if (absl::Status status = RunStep(steps[i], states[i]); !status.ok()) {
+      // A call that pauses is over, but a loop or a branch around it is not.
+      return Remember(std::move(status), trail_.empty() ? i + 1 : i);
+    }
+  }
   return absl::OkStatus();
 }
 
@@ -144,20 +173,27 @@ absl::Status ExecutionContext::RunStep(const CallStep& step, const StepState& st
   absl::Status status =
       step.routine->Run({call_buffers_.data(), call_sources_.data(), scratch_, scratch_stride_,
                          plan_.threads, state.routine.get(), *options_});
-  return status.ok() ? std::move(status) : At(step.origin, status);
+  if (status.ok() || (options_->shard != nullptr && IsPause(status))) return status;
+  return At(step.origin, status);
 }
 
 absl::Status ExecutionContext::RunStep(const LoopStep& step, const StepState& state) {
-  state.homes.clear();
-  for (const auto& [carry, next] : step.swaps) {
-    for (Slot slot : {carry, next}) state.homes.emplace_back(slot, addresses_[slot]);
+  if (trail_.empty()) {
+    state.homes.clear();
+    for (const auto& [carry, next] : step.swaps) {
+      for (Slot slot : {carry, next}) state.homes.emplace_back(slot, addresses_[slot]);
+    }
   }
-  for (int64_t trips = 0; trips != step.trip_count; ++trips) {
-    if (!step.trip_count) {
-      BRAZE_RETURN_IF_ERROR(RunSteps(step.condition, state.regions[0]));
+  // Each trip has two halves: the condition and the body.
+  for (int64_t half = Recall(); half / 2 != step.trip_count; ++half) {
+    if (half % 2 == 0 && !step.trip_count) {
+      if (absl::Status status = RunSteps(step.condition, state.regions[0]); !status.ok())
+        return Remember(std::move(status), half);
       if (*static_cast<const uint8_t*>(addresses_[step.predicate]) == 0) break;
     }
-    BRAZE_RETURN_IF_ERROR(RunSteps(step.body, state.regions[1]));
+    half |= 1;
+    if (absl::Status status = RunSteps(step.body, state.regions[1]); !status.ok())
+      return Remember(std::move(status), half);
     for (const auto& [carry, next] : step.swaps) std::swap(addresses_[carry], addresses_[next]);
     BRAZE_RETURN_IF_ERROR(PollInterrupt(*options_));
   }
@@ -180,9 +216,11 @@ void ExecutionContext::ReturnHome(const StepState& loop) {
 }
 
 absl::Status ExecutionContext::RunStep(const BranchStep& step, const StepState& state) {
-  const size_t taken = std::min<size_t>(*static_cast<const uint32_t*>(addresses_[step.index]),
-                                        step.branches.size() - 1);
-  return RunSteps(step.branches[taken], state.regions[taken]);
+  const int64_t taken =
+      !trail_.empty() ? Recall()
+                      : std::min<int64_t>(*static_cast<const uint32_t*>(addresses_[step.index]),
+                                          std::ssize(step.branches) - 1);
+  return Remember(RunSteps(step.branches[taken], state.regions[taken]), taken);
 }
 
 }  // namespace braze

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "runtime/plan.h"
@@ -22,6 +23,16 @@ class ExecutionContext {
   // The tensors fit the plan. After an error the context is fit for nothing.
   absl::Status Run(absl::Span<const Tensor> arguments, absl::Span<const Tensor> results,
                    const RunOptions& options);
+
+  // Where a parameter or a result lies, and in which storage if that is an argument's.
+  struct Place {
+    void* address = nullptr;
+    Storage* source = nullptr;
+  };
+
+  // The same in stages. Resume runs steps until the plan ends or a routine gives Pause().
+  absl::Status Start(absl::FunctionRef<Place(const Buffer&)> locate, const RunOptions& options);
+  absl::Status Resume();
 
  private:
   // Mirrors a Step.
@@ -44,6 +55,8 @@ class ExecutionContext {
   absl::Status RunStep(const CallStep& step, const StepState& state);
   absl::Status RunStep(const LoopStep& step, const StepState& state);
   absl::Status RunStep(const BranchStep& step, const StepState& state);
+  int64_t Recall();
+  absl::Status Remember(absl::Status status, int64_t position);
   void ReturnHome(const StepState& loop);
 
   const Plan& plan_;
@@ -57,6 +70,8 @@ class ExecutionContext {
   std::vector<Slot> external_slots_;
   States states_;
   int step_count_ = 0;
+  // How far a paused run has got in each list of steps, loop and branch, innermost first.
+  std::vector<int64_t> trail_;
   // The current call's.
   std::vector<void*> call_buffers_;
   std::vector<Storage*> call_sources_;

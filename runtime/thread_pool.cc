@@ -252,14 +252,30 @@ int64_t CgroupCpuQuota() {
   return limited ? CeilDiv(microseconds, period) : kMaxThreads;
 }
 
+int CoresOf(pid_t process) {
+  cpu_set_t allowed;
+  return sched_getaffinity(process, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+// As MPICH's and Open MPI's launchers tell it.
+int RanksOnThisMachine() {
+  for (const char* name : {"MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"}) {
+    const char* text = std::getenv(name);
+    if (int ranks = 0; text != nullptr && absl::SimpleAtoi(text, &ranks) && ranks > 0) return ranks;
+  }
+  return 1;
+}
+
 int CountThreads() {
   const char* setting = std::getenv("BRAZE_NUM_THREADS");
   if (int count = 0; setting != nullptr && absl::SimpleAtoi(setting, &count) && count > 0) {
     return std::min(count, kMaxThreads);
   }
-  cpu_set_t allowed;
-  const int cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  return static_cast<int>(std::min<int64_t>({cores, CgroupCpuQuota(), kMaxThreads}));
+  // A rank may be bound to its own cores already, so its share is one of all that init may use.
+  const int ranks = RanksOnThisMachine();
+  const int64_t machine = std::min<int64_t>(std::max(CoresOf(0), CoresOf(1)), CgroupCpuQuota());
+  return static_cast<int>(
+      std::clamp<int64_t>(machine / ranks, 1, std::min(CoresOf(0), kMaxThreads)));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "runtime/workspace.h"
 
+#include <algorithm>
 #include <mutex>
 #include <set>
 #include <tuple>
@@ -54,9 +55,12 @@ absl::StatusOr<std::byte*> WorkspaceClaim::Acquire() {
     SharedBlocks& shared = SharedBlocks::Get();
     const std::lock_guard lock(shared.mutex);
     if (!shared.idle.empty()) {
+      // Where several runs go on at once, each finds its last block in its own core's cache.
+      const auto idle = std::ranges::find(shared.idle.begin(), shared.idle.end() - 1, last_block_,
+                                          [](const Block& block) { return block.storage.get(); });
       // One that is too small is given up for the one that replaces it.
-      Block block = std::move(shared.idle.back());
-      shared.idle.pop_back();
+      Block block = std::move(*idle);
+      shared.idle.erase(idle);
       if (block.bytes >= bytes_)
         std::tie(block_bytes_, block_) = std::pair(block.bytes, std::move(block.storage));
     }
@@ -65,6 +69,7 @@ absl::StatusOr<std::byte*> WorkspaceClaim::Acquire() {
     BRAZE_ASSIGN_OR_RETURN(block_, Storage::Allocate(bytes_));
     block_bytes_ = bytes_;
   }
+  last_block_ = block_.get();
   return block_->data();
 }
 

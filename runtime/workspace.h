@@ -27,6 +27,8 @@ class WorkspaceClaim {
   int64_t bytes_;
   int64_t block_bytes_ = 0;
   std::shared_ptr<Storage> block_;
+  // Only ever compared.
+  const Storage* last_block_ = nullptr;
 };
 
 }  // namespace braze

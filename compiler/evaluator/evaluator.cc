@@ -98,17 +98,20 @@ absl::Status Compute(const Node& node, Tensors in, Tensors out) {
     case Op::kBatchNormTraining: BatchNormTraining(node, in, out); break;
     case Op::kBatchNormGrad: BatchNormGrad(node, in, out); break;
     case Op::kRngBitGenerator: return RngBitGenerator(node, in[0], out);
+    case Op::kManual: return Manual(node, in, out);
     default: return Unimplemented("the evaluator cannot run ", node.op);
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<Tensor>> Run(const Node& node, Tensors operands, double& budget) {
+  if (IsCollective(node.op) || IsDeviceId(node.op)) return OnOneDevice(node, operands);
   switch (node.op) {
     case Op::kWhile: return While(node, operands, budget);
     case Op::kConditional: return Conditional(node, operands, budget);
     case Op::kFusion: return RunGraph(*node.regions[0], operands, budget);
     case Op::kCopy:
+    case Op::kShardingHint:
     case Op::kOptimizationBarrier: return std::vector(operands.begin(), operands.end());
     case Op::kReshape: return std::vector{operands[0].Reinterpret(node.shape())};
     case Op::kConstant:

@@ -94,6 +94,11 @@ void BatchNormInference(const Node& node, Tensors operands, const Tensor& result
 void BatchNormTraining(const Node& node, Tensors operands, Tensors results);
 void BatchNormGrad(const Node& node, Tensors operands, Tensors results);
 
+// devices.cc
+absl::Status Manual(const Node& node, Tensors operands, Tensors results);
+// A collective or a device id outside a manual node.
+absl::StatusOr<std::vector<Tensor>> OnOneDevice(const Node& node, Tensors operands);
+
 // random_bits.cc
 absl::Status RngBitGenerator(const Node& node, const Tensor& state, Tensors results);
 

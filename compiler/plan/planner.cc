@@ -8,12 +8,14 @@
 #include "absl/container/node_hash_map.h"
 #include "compiler/codegen/kernel.h"
 #include "compiler/codegen/llvm/jit.h"
+#include "compiler/devices/body.h"
 #include "compiler/ir/queries.h"
 #include "compiler/plan/buffers.h"
 #include "compiler/plan/checker.h"
 #include "compiler/plan/fusion_profile.h"
 #include "compiler/plan/kernel_signature.h"
 #include "compiler/plan/kernels.h"
+#include "compiler/plan/lower_devices.h"
 #include "compiler/plan/lowering.h"
 #include "compiler/plan/placement.h"
 #include "runtime/copy.h"
@@ -53,26 +55,31 @@ std::optional<uint8_t> FillByte(const Task& kernel) {
                                                                   : std::nullopt;
 }
 
+// `threads` do the compiling.
+absl::StatusOr<Plan> MakePlanOn(int threads, const Module& module, const CompileOptions& options,
+                                const PlanObserver& observe);
+
 // Turns tasks into steps. Making their routines is slow, and is left to jobs that run in parallel.
 class StepMaker {
  public:
-  StepMaker(const Plan& plan, const ScratchPlacement& scratch, const CompileOptions& options)
+  StepMaker(const Plan& plan, const ScratchPlacement& scratch, const CompileOptions& options,
+            int threads)
       : plan_(plan),
         scratch_(scratch),
         options_(options),
+        threads_(threads),
         jit_(options.isa, options.dump_directory) {}
 
   absl::Status Run(const Sequence& main, Steps& steps) {
     BRAZE_RETURN_IF_ERROR(Lower(main, 1, steps));
-    const int threads = std::min(options_.threads, DefaultThreadCount());
-    BRAZE_RETURN_IF_ERROR(RunJobs("kernels", emissions_, threads));
+    BRAZE_RETURN_IF_ERROR(RunJobs("kernels", emissions_, threads_));
     std::vector<Job> jobs = std::move(preparations_);
-    const int64_t batches = jit_.FormBatches(threads);
+    const int64_t batches = jit_.FormBatches(threads_);
     for (int64_t batch = 0; batch < batches; ++batch) {
       jobs.insert(jobs.begin() + std::ssize(jobs) * batch / batches,
                   [this, batch] { return jit_.CompileBatch(batch); });
     }
-    return RunJobs("machine code", jobs, threads);
+    return RunJobs("machine code", jobs, threads_);
   }
 
  private:
@@ -115,16 +122,21 @@ class StepMaker {
     }
     if (task.kind == Task::Kind::kKernel) return LowerKernel(task, runs, step);
     const Node& node = *task.node;
-    const bool is_onednn = std::holds_alternative<OneDnnAttrs>(node.attributes);
-    BRAZE_ASSIGN_OR_RETURN(
-        Blueprint blueprint,
-        is_onednn
-            ? LowerToOneDnn(node, options_, std::bind_front(&StepMaker::CompileEpilogue, this))
-            : LowerToLibrary(node, options_));
+    BRAZE_ASSIGN_OR_RETURN(Blueprint blueprint, LowerNode(node));
     if (const absl::Status built = Build(std::move(blueprint), step); !built.ok())
       return AtOrigin(node, built);
     preparations_.emplace_back([&step] { return At(step.origin, step.routine->Prepare()); });
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Blueprint> LowerNode(const Node& node) {
+    if (std::holds_alternative<OneDnnAttrs>(node.attributes))
+      return LowerToOneDnn(node, options_, std::bind_front(&StepMaker::CompileEpilogue, this));
+    if (IsCollective(node.op) || IsDeviceId(node.op)) return LowerCollective(node);
+    if (node.op != Op::kManual) return LowerToLibrary(node, options_);
+    BRAZE_ASSIGN_OR_RETURN(
+        Plan body, MakePlanOn(threads_, BodyOf(node), BodyOptions(node, options_), nullptr));
+    return LowerManual(node, std::move(body), options_);
   }
 
   absl::Status Build(Blueprint blueprint, CallStep& step) const {
@@ -171,6 +183,7 @@ class StepMaker {
   const Plan& plan_;
   const ScratchPlacement& scratch_;
   const CompileOptions& options_;
+  int threads_;
   codegen::Jit jit_;
   KernelSigner signer_{scratch_};
   absl::node_hash_map<std::vector<int64_t>, std::vector<CallStep*>> steps_by_signature_;
@@ -178,10 +191,8 @@ class StepMaker {
   std::vector<Job> preparations_;
 };
 
-}  // namespace
-
-absl::StatusOr<Plan> MakePlan(const Module& module, const CompileOptions& options,
-                              const PlanObserver& observe) {
+absl::StatusOr<Plan> MakePlanOn(int threads, const Module& module, const CompileOptions& options,
+                                const PlanObserver& observe) {
   auto [plan, main] = AssignBuffers(module);
   plan.threads = options.threads;
   plan.guard_pages = options.guard_pages;
@@ -192,9 +203,16 @@ absl::StatusOr<Plan> MakePlan(const Module& module, const CompileOptions& option
   if (!options.dump_directory.empty())
     std::ofstream(options.dump_directory + "/tasks.txt") << ToString(main);
   if (options.verify) BRAZE_RETURN_IF_ERROR(CheckSchedule(*module.entry, main, plan, scratch));
-  BRAZE_RETURN_IF_ERROR(StepMaker(plan, scratch, options).Run(main, plan.steps));
+  BRAZE_RETURN_IF_ERROR(StepMaker(plan, scratch, options, threads).Run(main, plan.steps));
   if (observe) observe(main, plan);
   return std::move(plan);
+}
+
+}  // namespace
+
+absl::StatusOr<Plan> MakePlan(const Module& module, const CompileOptions& options,
+                              const PlanObserver& observe) {
+  return MakePlanOn(std::min(options.threads, DefaultThreadCount()), module, options, observe);
 }
 
 }  // namespace braze

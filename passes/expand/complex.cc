@@ -62,7 +62,7 @@ class GraphSplitter {
   // `regions` are the node's, already split.
   void Add(const Node& node, std::vector<GraphPtr> regions) {
     b_.set_origin(node.origin);
-    if (!TouchesComplex(node)) return Keep(node, std::move(regions));
+    if (!TouchesComplex(node) || node.op == Op::kManual) return Keep(node, std::move(regions));
     if (node.kind() == OpKind::kMap) return AddMap(node);
     if (KeepsPartsApart(node)) return AddForEachPart(node);
     if (node.kind() == OpKind::kContract && !RunsOnBlas(node)) return AddContraction(node);
@@ -285,6 +285,7 @@ class ModuleSplitter {
  private:
   absl::StatusOr<std::vector<GraphPtr>> SplitRegions(const Node& node) {
     std::vector<GraphPtr> regions = node.regions;
+    if (node.op == Op::kManual) return regions;
     for (GraphPtr& region : regions) {
       BRAZE_ASSIGN_OR_RETURN(
           region, Split(region, node.op == Op::kSort ? Boundary::kPairedParts : Boundary::kParts));

@@ -13,7 +13,7 @@ bool HasElements(Value value) { return !value.shape().empty(); }
 
 bool TouchesEmptyArray(const Node& node) {
   if (node.op == Op::kParameter || node.op == Op::kConstant || node.op == Op::kCustomCall ||
-      node.kind() == OpKind::kControl) {
+      node.op == Op::kManual || node.kind() == OpKind::kControl) {
     return false;
   }
   return std::ranges::any_of(node.shapes, &Shape::empty) ||

@@ -23,7 +23,8 @@ enum class Place : uint8_t {
 
 // A loop may never end and a host function may fail, so those run only where they would have.
 bool MayRunEarly(const Node& node, const Node& loop) {
-  const bool risky = node.kind() == OpKind::kControl || node.op == Op::kCustomCall;
+  const bool risky =
+      node.kind() == OpKind::kControl || node.op == Op::kCustomCall || node.op == Op::kManual;
   return !node.HasSideEffect() && (!risky || loop.attrs<WhileAttrs>().trip_count.value_or(0) > 0);
 }
 

@@ -43,11 +43,6 @@ Values InstructionImporter::AddDependency() {
   return Values(operands_[0].values.begin(), operands_[0].values.end());
 }
 
-Values InstructionImporter::DeviceId() {
-  if (!OnArrays(0)) return {};
-  return {b_.Splat(ElementType::kU32, 0)};
-}
-
 Values InstructionImporter::DimensionSize() {
   const Dims axes = ValueOf("dimensions").Integers();
   if (!OnArrays(1)) return {};

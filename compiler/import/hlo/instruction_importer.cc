@@ -30,10 +30,8 @@ constexpr std::string_view kIgnoredAttributes[] = {"api_version",
                                                    "unique_indices"};
 
 absl::Status UnknownOpcode(std::string_view opcode) {
-  for (std::string_view stem : {"all-", "collective-", "reduce-scatter", "send", "recv"}) {
-    if (opcode.starts_with(stem)) {
-      return Unimplemented(opcode, " needs several devices, which is not supported");
-    }
+  for (std::string_view stem : {"all-", "collective-", "ragged-all-", "send", "recv"}) {
+    if (opcode.starts_with(stem)) return Unimplemented(opcode, " is not supported");
   }
   if (absl::EndsWith(opcode, "feed")) return Unimplemented(opcode, " is not supported");
   return InvalidArgument("unknown or unsupported opcode '", opcode.substr(0, 40), "'");
@@ -87,15 +85,15 @@ Values InstructionImporter::Dispatch() {
       {"get-tuple-element", &Self::TupleElement},
       {"map", &Self::Map},
       {"mulhi", &Self::MultiplyHigh},
-      {"partition-id", &Self::DeviceId},
-      {"replica-id", &Self::DeviceId},
       {"rng-get-and-update-state", &Self::RngState},
       {"tuple", &Self::Tuple},
       {"while", &Self::While}};
   if (const auto special = kSpecial->find(in_.opcode); special != kSpecial->end()) {
     return (this->*special->second)();
   }
-  if (const std::optional<Op> op = ParseOp(in_.opcode)) return ImportOp(*op);
+  if (const std::optional<Op> op = ParseOp(in_.opcode)) {
+    return IsCollective(*op) ? Collective(*op) : ImportOp(*op);
+  }
   Fail(UnknownOpcode(in_.opcode));
   return {};
 }

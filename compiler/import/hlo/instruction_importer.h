@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "compiler/devices/mesh.h"
 #include "compiler/import/hlo/syntax.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/text_fields.h"
@@ -27,6 +28,7 @@ struct Operand {
 struct Scope {
   Diagnosis diagnosis;
   absl::flat_hash_map<std::string_view, GraphPtr> computations;
+  DeviceGrid devices;
 };
 
 class InstructionImporter : private TextFields {
@@ -48,11 +50,11 @@ class InstructionImporter : private TextFields {
   Values Bitcast();
   Values BitcastConvert();
   Values Call();
+  Values Collective(Op op);
   Values Conditional();
   Values Constant();
   Values Copy();
   Values CustomCall();
-  Values DeviceId();
   Values DimensionSize();
   Values Fusion();
   Values Gather();
@@ -69,6 +71,7 @@ class InstructionImporter : private TextFields {
   GraphPtr Region(Scanner& name);
   GraphPtr Region(std::string_view attribute);
   std::vector<GraphPtr> RegionList(std::string_view attribute);
+  std::vector<Dims> Groups(Op op);
   // Whether the instruction has `count` operands, and they and its result are arrays.
   bool OnArrays(size_t count);
   void CheckAttributesUsed();

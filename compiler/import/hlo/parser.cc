@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/devices/replicas.h"
 #include "compiler/import/hlo/instruction_importer.h"
 #include "compiler/import/hlo/nesting_limits.h"
 #include "compiler/import/hlo/stack_frames.h"
@@ -35,6 +36,7 @@ class Parser {
       s_.Name("the module's name");
       header = ReadAttributes(s_);
     }
+    ReadDevices(header);
     frames_.Read(s_);
     std::vector<Computation> computations;
     do {
@@ -46,11 +48,20 @@ class Parser {
       if (attribute.name == "input_output_alias") ReadDonations(attribute.value, true);
       if (attribute.name == "buffer_donor") ReadDonations(attribute.value, false);
     }
-    if (s_.ok()) return std::move(module_);
+    if (s_.ok()) return ReplicateIfPerDevice(std::move(module_), scope_.devices);
     return source_.Error(scope_.diagnosis.where - source_.text().data(), scope_.diagnosis.cause);
   }
 
  private:
+  void ReadDevices(const std::vector<Attribute>& header) {
+    for (const auto& [name, value, used] : header) {
+      if (name != "replica_count" && name != "num_partitions") continue;
+      (name == "replica_count" ? scope_.devices.replicas : scope_.devices.partitions) =
+          Scanner(value, scope_.diagnosis).Integer();
+      s_.Fail(value, scope_.devices.Validate());
+    }
+  }
+
   // Without an ENTRY, the last computation is the entry.
   void Define(Computation computation) {
     auto& [name, place, is_entry, instructions] = computation;

@@ -151,7 +151,14 @@ std::vector<Attribute> ReadAttributes(Scanner& scanner) {
   while (scanner.Accept(',')) {
     const std::string_view name = scanner.Name("an attribute");
     scanner.Expect('=');
-    attributes.push_back({name, scanner.RawValue()});
+    std::string_view value = scanner.RawValue();
+    // Groups along a mesh go on to their axes, past a space and perhaps a list of devices.
+    if (name == "replica_groups" && value.starts_with("mesh[")) {
+      if (scanner.Accept(',')) scanner.RawValue();
+      if (const std::string_view axes = scanner.RawValue(); scanner.ok())
+        value = {value.data(), axes.data() + axes.size()};
+    }
+    attributes.push_back({name, value});
   }
   return attributes;
 }

@@ -66,6 +66,14 @@ absl::Status CheckProducer(std::string_view producer) {
                        "; serialize it for that version, or upgrade Braze");
 }
 
+// Of the ops whose properties we read, sorted as they are stored.
+std::string_view ShardyPropertyNames(std::string_view op) {
+  if (op == "constant") return "value";
+  if (op == "manual_computation") return "in_shardings manual_axes out_shardings";
+  if (op == "mesh") return "mesh sym_name";
+  return op == "reshard" || op == "sharding_constraint" ? "sharding" : "";
+}
+
 class BytecodeReader {
  public:
   BytecodeReader(std::string_view file, Program& program)
@@ -184,9 +192,9 @@ std::vector<std::string_view> BytecodeReader::ReadDialects(std::string_view sect
       const std::string_view op =
           name(version_ >= kProperties ? in.WithFlag().value : in.Unsigned());
       op_names_.push_back({program_.Intern(UnversionedName(dialect, op)),
-                           dialect == "vhlo"                      ? VhloPropertyNames(op)
-                           : dialect == "sdy" && op == "constant" ? "value"
-                                                                  : ""});
+                           dialect == "vhlo"  ? VhloPropertyNames(op)
+                           : dialect == "sdy" ? ShardyPropertyNames(op)
+                                              : ""});
     }
   }
   return dialects;

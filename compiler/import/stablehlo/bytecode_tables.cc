@@ -55,6 +55,8 @@ enum VhloAttribute : uint8_t {
   kVhloTensor = 15,
   kVhloTranspose = 16,
   kVhloType = 17,
+  kVhloMeshAxisName = 22,
+  kVhloMeshGroups = 23,
 };
 
 enum VhloType : uint8_t {
@@ -134,6 +136,7 @@ void BytecodeTables::ReadEntries(std::string_view sizes, std::string_view data,
     if (!in.Check(dialect < dialects.size(), "a dialect is out of range")) return;
     const Encoding encoding = dialects[dialect] == "vhlo"      ? Encoding::kVhlo
                               : dialects[dialect] == "builtin" ? Encoding::kBuiltin
+                              : dialects[dialect] == "sdy"     ? Encoding::kShardy
                                                                : Encoding::kOther;
     for (uint64_t count = in.Count(); count > 0; --count) {
       const auto [size, is_binary] = in.WithFlag();
@@ -231,6 +234,7 @@ const Attribute* BytecodeTables::AttributeAt(uint64_t index) {
   Attribute attribute;
   if (entry->encoding == Encoding::kVhlo) attribute = DecodeVhloAttribute(in);
   if (entry->encoding == Encoding::kBuiltin) attribute = DecodeBuiltinAttribute(in);
+  if (entry->encoding == Encoding::kShardy) attribute = DecodeShardyAttribute(in);
   return entry->attribute = &program_.attributes.emplace_back(std::move(attribute));
 }
 
@@ -263,6 +267,14 @@ Attribute BytecodeTables::DecodeVhloAttribute(ByteReader& in) {
     case kVhloString: return {StringAt(in.Unsigned())};
     case kVhloTensor: return DecodeElements(in, *TypeAt(in.Unsigned()));
     case kVhloType: return {TypeAt(in.Unsigned())};
+    case kVhloMeshGroups:
+      return {
+          Dictionary{{"mesh", AttributeAt(in.Unsigned())}, {"axes", AttributeAt(in.Unsigned())}}};
+    case kVhloMeshAxisName: {
+      // A part of an axis is left unknown.
+      const Attribute* name = AttributeAt(in.Unsigned());
+      return in.Unsigned() == 0 ? Attribute{Dictionary{{"name", name}}} : Attribute{};
+    }
     case kVhloAlias: return DecodeAlias(in);
     case kVhloDirection: return DecodeCase(in, {"EQ", "NE", "GE", "GT", "LE", "LT"});
     case kVhloComparisonType:

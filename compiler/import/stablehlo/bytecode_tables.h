@@ -28,7 +28,7 @@ class BytecodeTables {
   const Location* LocationAt(uint64_t index);
 
  private:
-  enum class Encoding : uint8_t { kBuiltin, kVhlo, kOther };
+  enum class Encoding : uint8_t { kBuiltin, kVhlo, kShardy, kOther };
   struct Entry {
     Encoding encoding = Encoding::kOther;
     std::string_view bytes;
@@ -47,6 +47,7 @@ class BytecodeTables {
   const Type* DecodeTuple(ByteReader& in);
   Attribute DecodeBuiltinAttribute(ByteReader& in);
   Attribute DecodeVhloAttribute(ByteReader& in);
+  Attribute DecodeShardyAttribute(ByteReader& in);
   Attribute DecodeList(ByteReader& in);
   Attribute DecodeDictionary(ByteReader& in);
   Attribute DecodeNumber(ByteReader& in);

@@ -41,9 +41,17 @@ struct Frame {
 
 class Converter {
  public:
+  struct ManualState {
+    // How many manual computations are around the current op.
+    int depth = 0;
+    // Whether the outermost has had another inside it.
+    bool has_nested = false;
+  };
+
   explicit Converter(const Program& program) : program_(program) {}
 
   const Program& program() const { return program_; }
+  ManualState& manual() { return manual_; }
   // The first error of an op, with its place.
   const absl::Status& error() const { return error_; }
 
@@ -57,6 +65,7 @@ class Converter {
   absl::Status Import(const Operation& op, Values operands, Frame& frame, Scope& scope);
 
   const Program& program_;
+  ManualState manual_;
   absl::Status error_;
 };
 

@@ -6,9 +6,11 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "compiler/devices/replicas.h"
 #include "compiler/import/stablehlo/converter.h"
 #include "compiler/import/stablehlo/inlining_limits.h"
 #include "compiler/import/stablehlo/readers.h"
+#include "compiler/import/stablehlo/shardings.h"
 #include "runtime/status.h"
 
 namespace braze {
@@ -133,6 +135,29 @@ std::vector<std::pair<int, int>> ListDonations(const mlir::Program& program,
   return donations;
 }
 
+absl::StatusOr<std::vector<Sharding>> ListShardings(const mlir::Program& program,
+                                                    const mlir::Operation& function,
+                                                    std::string_view list, ValueSpan arrays) {
+  std::vector<Sharding> shardings;
+  for (Value array : arrays) {
+    const size_t index = shardings.size();
+    if (ListedAttribute(function, list, index, "mhlo.sharding") != nullptr) {
+      return Unimplemented(
+          "GSPMD's shardings are not supported; leave jax_use_shardy_partitioner on");
+    }
+    BRAZE_ASSIGN_OR_RETURN(
+        const mlir::MeshSharding read,
+        ReadSharding(program, ListedAttribute(function, list, index, "sdy.sharding"),
+                     array.rank()));
+    BRAZE_ASSIGN_OR_RETURN(const Sharding sharding, read.Resolve());
+    if (sharding.WholeOf(sharding.TileOf(array.shape())) != array.shape()) {
+      return InvalidArgument("the sharding of ", array.shape(), " does not give equal tiles");
+    }
+    shardings.push_back(sharding);
+  }
+  return shardings;
+}
+
 }  // namespace
 
 bool IsMlirBytecode(std::string_view contents) {
@@ -184,7 +209,23 @@ absl::StatusOr<Module> StableHloProgram::Convert(absl::Span<const Shape> shapes)
     inputs.push_back({name, shape});
   }
   BRAZE_ASSIGN_OR_RETURN(GraphPtr graph, ConvertFunction(*program_, *entry_, inputs));
-  return Module{graph, ListDonations(*program_, *entry_, *graph)};
+  return ReplicateIfPerDevice({graph, ListDonations(*program_, *entry_, *graph)},
+                              {program_->replicas, program_->partitions});
+}
+
+int64_t StableHloProgram::device_count() const { return program_->replicas * program_->partitions; }
+
+absl::StatusOr<Module> StableHloProgram::ConvertSharded() const {
+  BRAZE_ASSIGN_OR_RETURN(Module module, Convert());
+  if (module.replicas > 1) {
+    return Unimplemented("on several devices, Braze takes programs in Shardy's form; this one has ",
+                         "replicas, or collectives outside sdy.manual_computation");
+  }
+  BRAZE_ASSIGN_OR_RETURN(module.parameter_shardings, ListShardings(*program_, *entry_, "arg_attrs",
+                                                                   module.entry->parameters()));
+  BRAZE_ASSIGN_OR_RETURN(module.result_shardings,
+                         ListShardings(*program_, *entry_, "res_attrs", module.entry->results()));
+  return module;
 }
 
 }  // namespace braze

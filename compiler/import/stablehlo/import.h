@@ -44,12 +44,16 @@ class StableHloProgram {
   const std::vector<Parameter>& parameters() const { return parameters_; }
   // Whether any parameter has a dynamic extent.
   bool is_polymorphic() const;
+  int64_t device_count() const;
   // Where JAX wants a result, such as "pinned_host". Empty if the program does not say.
   std::string_view ResultMemoryKind(size_t index) const;
 
   // Specializes the program for arguments of `shapes`, which may be left out unless it is
   // polymorphic. All conversions share the program's constants. Thread-safe.
   absl::StatusOr<Module> Convert(absl::Span<const Shape> shapes = {}) const;
+  // The same for several devices that each hold their own tiles: the module has the shardings that
+  // the program asks for. They are open where it leaves the choice.
+  absl::StatusOr<Module> ConvertSharded() const;
 
  private:
   StableHloProgram() = default;

@@ -29,6 +29,7 @@ class OpImporter {
         operands_(std::move(operands)) {}
 
   Builder& b() const { return scope_.builder(); }
+  Converter& converter() const { return converter_; }
   Scope& scope() const { return scope_; }
   const Operation& operation() const { return op_; }
   const OpRule& rule() const { return rule_; }

@@ -15,7 +15,7 @@ const RuleMap& Rules() {
     auto* map = new RuleMap;
     for (absl::Span<const OpRule> family :
          {ElementwiseRules(), ShapeRules(), ReductionRules(), ContractionRules(), LibraryRules(),
-          ControlRules(), OneDeviceRules(), CustomCallRules()}) {
+          ControlRules(), CollectiveRules(), ShardingRules(), CustomCallRules()}) {
       for (const OpRule& rule : family) map->emplace(rule.name, &rule);
     }
     return map;

@@ -38,7 +38,8 @@ absl::Span<const OpRule> ReductionRules();
 absl::Span<const OpRule> ContractionRules();
 absl::Span<const OpRule> LibraryRules();
 absl::Span<const OpRule> ControlRules();
-absl::Span<const OpRule> OneDeviceRules();
+absl::Span<const OpRule> CollectiveRules();
+absl::Span<const OpRule> ShardingRules();
 absl::Span<const OpRule> CustomCallRules();
 
 }  // namespace braze::mlir

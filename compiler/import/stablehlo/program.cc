@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "compiler/devices/mesh.h"
 #include "runtime/status.h"
 
 namespace braze::mlir {
@@ -35,15 +36,14 @@ void MakeOrigins(std::vector<Operation>& operations) {
   }
 }
 
-absl::Status ExpectOneDevice(const Operation& module) {
-  for (std::string_view name : {"mhlo.num_partitions", "mhlo.num_replicas"}) {
-    const Number* count = As<Number>(Find(module.attributes, name));
-    if (count != nullptr && count->bits > 1) {
-      return Unimplemented("programs for several devices are not supported; ", name, " is ",
-                           count->bits);
-    }
-  }
-  return absl::OkStatus();
+absl::Status CountDevices(const Operation& module, Program& program) {
+  const auto count = [&](std::string_view name) {
+    const Number* number = As<Number>(Find(module.attributes, name));
+    return number == nullptr ? 1 : static_cast<int64_t>(number->bits);
+  };
+  program.replicas = count("mhlo.num_replicas");
+  program.partitions = count("mhlo.num_partitions");
+  return DeviceGrid{program.replicas, program.partitions}.Validate();
 }
 
 }  // namespace
@@ -122,7 +122,7 @@ absl::Status Link(Program& program, std::vector<Operation> operations) {
   MakeOrigins(operations);
   if (operations.size() == 1 && operations[0].name == "builtin.module") {
     Operation module = std::move(operations[0]);
-    BRAZE_RETURN_IF_ERROR(ErrorAt(program, module, nullptr, ExpectOneDevice(module)));
+    BRAZE_RETURN_IF_ERROR(ErrorAt(program, module, nullptr, CountDevices(module, program)));
     if (const auto* name = As<std::string_view>(Find(module.attributes, "sym_name"))) {
       program.name = *name;
     }
@@ -131,8 +131,10 @@ absl::Status Link(Program& program, std::vector<Operation> operations) {
   }
   program.operations = std::move(operations);
   for (const Operation& op : program.operations) {
-    if (op.name != "func.func" || op.regions.empty() || op.regions[0].operations.empty()) continue;
     const auto* name = As<std::string_view>(Find(op.attributes, "sym_name"));
+    if (op.name == "sdy.mesh" && name != nullptr)
+      program.meshes[*name] = Find(op.attributes, "mesh");
+    if (op.name != "func.func" || op.regions.empty() || op.regions[0].operations.empty()) continue;
     if (name == nullptr || !program.functions.emplace(*name, &op).second) {
       return ErrorAt(program, op, nullptr, InvalidArgument("a function needs a name of its own"));
     }

@@ -153,6 +153,10 @@ struct Program {
   std::vector<Operation> operations;
   // The func.func ops that have a body.
   absl::flat_hash_map<std::string_view, const Operation*> functions;
+  // What the sdy.mesh ops define.
+  absl::flat_hash_map<std::string_view, const Attribute*> meshes;
+  int64_t replicas = 1;
+  int64_t partitions = 1;
   std::vector<const Type*> type_of_value;
 
   absl::node_hash_set<std::string> strings;

@@ -14,12 +14,15 @@ namespace {
 // The attributes that are written "#name<field = value, ...>" and that we need.
 constexpr std::string_view kStructs[] = {
     "chlo.ragged_dot",
+    "stablehlo.axis_ref",
+    "stablehlo.channel_handle",
     "stablehlo.conv",
     "stablehlo.dot",
     "stablehlo.dot_algorithm",
     "stablehlo.gather",
     "stablehlo.scatter",
     "stablehlo.output_operand_alias",
+    "stablehlo.replica_group_mesh_axes",
 };
 
 // One of the three arrays in a convolution's dimension numbers.
@@ -120,6 +123,8 @@ const Attribute* AttributeParser::ParseDialectAttribute() {
     const std::string_view value = program_.Intern(in_.Word());
     in_.Expect(">");
     return program_.NewAttribute(value);
+  } else if (name == "sdy" || name.starts_with("sdy.")) {
+    return ParseShardyAttribute(name);
   } else if (std::ranges::count(kStructs, name) != 0) {
     Dictionary fields;
     if (name == "stablehlo.conv") {

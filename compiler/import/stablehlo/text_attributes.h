@@ -43,6 +43,12 @@ class AttributeParser {
   // "@name".
   const Attribute* ParseSymbol();
 
+  // Shardy's, as its ops write them.
+  const Attribute* ParseMesh();
+  const Attribute* ParseSharding();
+  const Attribute* ParseShardings();
+  const Attribute* ParseManualAxes();
+
   // "loc(...)", if it comes next.
   const Location* ParseOptionalLocation();
   // "#name = ..." or "!name = ...".
@@ -66,6 +72,8 @@ class AttributeParser {
   const Type* ParseDialectType();
   const Attribute* ParseNumber(bool may_have_type);
   const Attribute* ParseDialectAttribute();
+  const Attribute* ParseShardyAttribute(std::string_view name);
+  const Attribute* ParseMeshAxes(bool& is_open);
   const Attribute* ParseDense();
   const Attribute* ParseDenseArray();
   const Attribute* ParseDenseResource();

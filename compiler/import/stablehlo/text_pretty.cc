@@ -94,9 +94,9 @@ TypeList OperationParser::ParsePretty(Operation& op, int64_t results) {
     ParseOptionalAttributes(op);
     if (in_.Peek() == '%') ParseClauses(op, 0);
   } else if (name == "sdy.mesh") {
-    attributes_.ParseSymbol();
+    op.attributes.push_back({"sym_name", attributes_.ParseSymbol()});
     in_.Expect("=");
-    in_.SkipBrackets();
+    op.attributes.push_back({"mesh", attributes_.ParseMesh()});
     ParseOptionalAttributes(op);
   } else if (name == "stablehlo.optimization_barrier" && in_.Take("(")) {
     in_.Expect(")");
@@ -124,7 +124,13 @@ TypeList OperationParser::ParseClauses(Operation& op, int64_t results) {
       case '{':
         SeesRegion(in_) ? op.regions.push_back(ParseRegion()) : ParseOptionalAttributes(op);
         continue;
-      case '<': SeesBefore(in_, "<", '{') ? ParseProperties(op) : in_.SkipBrackets(); continue;
+      case '<':
+        if (op.name == "sdy.sharding_constraint" || op.name == "sdy.reshard") {
+          add("sharding", attributes_.ParseSharding());
+        } else {
+          SeesBefore(in_, "<", '{') ? ParseProperties(op) : in_.SkipBrackets();
+        }
+        continue;
       case '[':
         if (op.name == "stablehlo.slice") {
           ParseSliceRanges(op);
@@ -189,6 +195,10 @@ void OperationParser::ParseKeywordClause(Operation& op, std::string_view keyword
   };
   if (keyword == "dim_numbers") {
     attributes_.ParseConvolutionAxes(op.attributes);
+  } else if (keyword == "in_shardings" || keyword == "out_shardings") {
+    add(keyword, attributes_.ParseShardings());
+  } else if (keyword == "manual_axes") {
+    add(keyword, attributes_.ParseManualAxes());
   } else if (keyword == "window") {
     Dictionary fields;
     attributes_.ParseDictionary(fields);
