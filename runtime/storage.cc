@@ -58,6 +58,16 @@ class BlockRecycler {
         kept_bytes_ -= bytes;
         return data;
       }
+      // The new block replaces one that it has outgrown. Otherwise an array that keeps growing,
+      // such as a cache of keys and values, would leave blocks of every size behind.
+      const auto outgrown = std::find_if(blocks_.rbegin(), blocks_.rend(), [&](const Block& block) {
+        return block.bytes < bytes && 2 * block.bytes >= bytes;
+      });
+      if (outgrown != blocks_.rend()) {
+        munmap(outgrown->data, outgrown->bytes);
+        kept_bytes_ -= outgrown->bytes;
+        blocks_.erase(std::next(outgrown).base());
+      }
     }
     return MapPages(bytes);
   }

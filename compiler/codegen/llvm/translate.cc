@@ -151,7 +151,18 @@ class Translator {
       if (picks[lane] < 0) picks[lane] = is_splat ? first : static_cast<int>(lane % lanes);
     }
     return in.size() == 1 ? b_.CreateShuffleVector(in[0], picks)
-                          : b_.CreateShuffleVector(in[0], in[1], picks);
+                          : b_.CreateShuffleVector(Opaque(in[0]), Opaque(in[1]), picks);
+  }
+
+  // LLVM searches every tree of shuffles for a shorter one. Those that merge different vectors have
+  // none, and for a transposition the search takes 10 ms. The fence costs no instruction.
+  llvm::Value* Opaque(llvm::Value* vector) {
+    const auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(vector);
+    if (shuffle == nullptr || shuffle->isSingleSource() || shuffle->changesLength() ||
+        !vector->getType()->getScalarType()->isFloatTy()) {
+      return vector;
+    }
+    return b_.CreateArithmeticFence(vector, vector->getType());
   }
 
   llvm::Value* EmitCall(const Instruction& instruction, llvm::ArrayRef<llvm::Value*> in) {
