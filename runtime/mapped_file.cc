@@ -161,8 +161,10 @@ std::shared_ptr<Storage> SharedBytes::AsConstant() const {
 }
 
 absl::StatusOr<SharedBytes> MapFile(int descriptor) {
+  // Reading this much takes 0.2 ms, a small part of even the shortest compilation.
+  constexpr int64_t kLargestRead = int64_t{1} << 20;
   struct stat info;
-  if (fstat(descriptor, &info) != 0 || info.st_size < kSmallestMapped)
+  if (fstat(descriptor, &info) != 0 || info.st_size < kLargestRead)
     return SharedBytes::CopyOfFile(descriptor);
   const std::optional<SharedBytes> mapped = Map(descriptor, info.st_size);
   if (!mapped) return ReadAll(descriptor);

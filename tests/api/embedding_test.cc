@@ -37,6 +37,17 @@ Floats Evaluate(Builder& b, Value result, const Options& options = {}) {
   return {array.data<float>(), array.data<float>() + array.shape().size()};
 }
 
+TEST(EmbeddingTest, SavesAndLoads) {
+  const Floats step = {1, 2, 3};
+  const std::string path = testing::TempDir() + "accumulate.braze";
+  ASSERT_TRUE(Accumulate({.frozen = {{1, Input(step.data(), {3})}}}).Save(path).ok());
+  const Program loaded = *Compile(*Model::Load(path));
+  EXPECT_EQ(loaded.recompile_reason(), "");
+  const Array sum = (*loaded.Run({Input(step.data(), {3})}))[0];
+  EXPECT_THAT(Floats(sum.data<float>(), sum.data<float>() + 3), ElementsAre(2, 4, 6));
+  EXPECT_THAT(Compile(*Model::Load(path), {.threads = 255})->recompile_reason(), HasSubstr("255"));
+}
+
 TEST(EmbeddingTest, TypeNumbersNeverChange) {
   std::string names;
   for (braze_type type = 0; type <= BRAZE_TOKEN; ++type) (names += braze_type_name(type)) += " ";

@@ -64,6 +64,8 @@ print(jax.jit(lambda x: x * 6)(7), '/jax/compilation_cache/cache_hits' in events
     assert run(script, JAX_PLATFORMS="cpu", **cache)[0] == "42 False\n"
     assert run(script, JAX_PLATFORMS="braze", **cache) == ("42 False\n", "")
     assert run(script, JAX_PLATFORMS="braze", **cache) == ("42 True\n", "")
+    for other in ({"ONEDNN_MAX_CPU_ISA": "SSE41"}, {"BRAZE_NUM_THREADS": "7"}):
+        assert run(script, JAX_PLATFORMS="braze", **cache, **other) == ("42 False\n", "")
 
 
 @pytest.mark.parametrize("body", ["x * 0.5 + 1", "jax.pure_callback(abs, x, x)"])

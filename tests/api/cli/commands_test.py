@@ -232,7 +232,7 @@ class BenchTest(CommandTest):
         header = ", input_output_alias={ {}: (0, {}, may-alias) }"
         model = write_model("a = f32[99] parameter(0)\nROOT b = f32[99] add(a, a)", header=header)
         output = self.braze("bench", model, "--seconds", 0).stdout
-        labels = ["compile", "first", "median", "spread", "threads", "arena", "primitives"]
+        labels = ["read", "compile", "first", "median", "spread", "threads", "arena", "primitives"]
         self.assertEqual([line.split()[0] for line in output.splitlines()], labels)
 
 
