@@ -7,20 +7,30 @@
 
 namespace braze {
 
-absl::StatusOr<std::shared_ptr<const Executable>> GraphCache::Get(const Module& module,
-                                                                  uint64_t family,
-                                                                  Compiler compile) {
-  std::unique_lock lock(mutex_);
+std::shared_ptr<GraphCache::Entry> GraphCache::Touch(const Module& module, uint64_t family) {
   std::list<std::shared_ptr<Entry>>& entries = families_[family];
   const auto found = std::ranges::find_if(entries, [&](const auto& entry) {
     return entry->module.donations == module.donations &&
            SameStructure(*entry->module.entry, *module.entry);
   });
-  if (found == entries.end()) {
+  if (found == entries.end()) return nullptr;
+  entries.splice(entries.begin(), entries, found);
+  return entries.front();
+}
+
+std::shared_ptr<const Executable> GraphCache::Find(const Module& module, uint64_t family) {
+  const std::scoped_lock lock(mutex_);
+  const std::shared_ptr<Entry> entry = Touch(module, family);
+  return entry != nullptr && entry->ready ? entry->executable.value_or(nullptr) : nullptr;
+}
+
+absl::StatusOr<std::shared_ptr<const Executable>> GraphCache::Get(const Module& module,
+                                                                  uint64_t family,
+                                                                  Compiler compile) {
+  std::unique_lock lock(mutex_);
+  std::list<std::shared_ptr<Entry>>& entries = families_[family];
+  if (Touch(module, family) == nullptr)
     entries.emplace_front(std::make_shared<Entry>())->module = module;
-  } else {
-    entries.splice(entries.begin(), entries, found);
-  }
   const std::shared_ptr<Entry> entry = entries.front();
   lock.unlock();
   std::call_once(entry->compiled, [&] {

@@ -29,6 +29,9 @@ class GraphCache {
   absl::StatusOr<std::shared_ptr<const Executable>> Get(const Module& module, uint64_t family,
                                                         Compiler compile);
 
+  // Null unless it is ready.
+  std::shared_ptr<const Executable> Find(const Module& module, uint64_t family);
+
   // Those that are ready, but for one family's.
   std::vector<std::pair<GraphPtr, std::shared_ptr<const Executable>>> List(uint64_t but_family);
 
@@ -40,6 +43,9 @@ class GraphCache {
     // Written under `mutex_`.
     bool ready = false;
   };
+
+  // Moves the module's entry to the front and gives it, or null. Needs `mutex_`.
+  std::shared_ptr<Entry> Touch(const Module& module, uint64_t family);
 
   size_t capacity_;
   std::mutex mutex_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
 #include "api/compile.h"
 #include "api/padded_call.h"
@@ -17,8 +16,9 @@
 namespace braze {
 namespace {
 
-// Shapes that share a padded executable cost a few kilobytes each, so more of them are kept.
-constexpr size_t kShapesPerExecutable = 4;
+// Importing several shapes at once keeps all threads busy and the model in their caches, which
+// makes each three times cheaper than between two runs.
+constexpr int kShapesAhead = 8;
 // The whole model, as opposed to one of its stages.
 constexpr uint64_t kWholeModel = 0;
 
@@ -46,15 +46,6 @@ absl::StatusOr<Module> Freeze(const Module& module, const std::map<int, Tensor>&
 
 }  // namespace
 
-struct Program::Specialization {
-  std::vector<Shape> shapes;
-  bool may_pad = false;
-  std::once_flag compiled;
-  absl::StatusOr<std::shared_ptr<const Executable>> executable;
-  // The executable that `executable` calls on padded arrays, if it does. Written under `mutex_`.
-  const Executable* shared = nullptr;
-};
-
 absl::StatusOr<std::shared_ptr<const Program>> Program::Create(Model model,
                                                                ProgramOptions options) {
   for (const auto& [position, weight] : options.frozen) {
@@ -78,7 +69,8 @@ Program::Program(Model model, ProgramOptions options, std::string recompile_reas
     : model_(std::move(model)),
       options_(std::move(options)),
       recompile_reason_(std::move(recompile_reason)),
-      graphs_(options_.cache_capacity) {
+      graphs_(options_.cache_capacity),
+      cache_(options_.cache_capacity) {
   for (const auto& [position, weight] : options_.frozen) {
     weight.storage()->set_stability(Storage::Stability::kConstant);
   }
@@ -124,24 +116,24 @@ absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileStage(const Mo
       absl::StrAppendFormat(&own.dump_directory, "/stage-%02d", number);
     return CompileModule(module, own);
   };
-  if (options_.pad_shapes) {
-    if (auto padded = CompilePadded(stage, family, compile)) return padded;
-  }
+  const auto find = [&](const Module& padded) {
+    return graphs_.Get(padded, family, compile).value_or(nullptr);
+  };
+  if (const auto padded = Pad(stage, family, find)) return padded->executable;
   return graphs_.Get(stage, family, compile);
 }
 
-std::shared_ptr<const Executable> Program::CompilePadded(const Module& module, uint64_t family,
-                                                         GraphCache::Compiler compile,
-                                                         const Executable** shared) const {
+std::optional<ShapeCache::Made> Program::Pad(
+    const Module& module, uint64_t family,
+    absl::FunctionRef<std::shared_ptr<const Executable>(const Module&)> find) const {
   // A padded call copies its arguments, which would undo the point of donating them.
-  if (!module.donations.empty()) return nullptr;
+  if (!options_.pad_shapes || !module.donations.empty()) return std::nullopt;
   std::optional<PaddedGraph> padded = PadGraph(*module.entry, sightings_, family);
-  if (!padded) return nullptr;
-  // Any error is for the exact shapes to report.
-  auto executable = graphs_.Get(padded->module, family, compile).value_or(nullptr);
-  if (executable == nullptr) return nullptr;
-  if (shared != nullptr) *shared = executable.get();
-  return MakePaddedCall(*module.entry, std::move(executable), std::move(padded->numbers));
+  if (!padded) return std::nullopt;
+  const std::shared_ptr<const Executable> executable = find(padded->module);
+  if (executable == nullptr) return std::nullopt;
+  return {
+      {MakePaddedCall(*module.entry, executable, std::move(padded->numbers)), executable.get()}};
 }
 
 std::vector<Shape> Program::WithFrozen(absl::Span<const Shape> shapes) const {
@@ -171,102 +163,63 @@ absl::StatusOr<Module> Program::Import(absl::Span<const Shape> shapes) const {
   return Freeze(module, options_.frozen);
 }
 
-std::shared_ptr<Program::Specialization> Program::Touch(
-    absl::FunctionRef<bool(const std::vector<Shape>&)> matches) const {
-  const auto found =
-      std::ranges::find_if(cache_, [&](auto& entry) { return matches(entry->shapes); });
-  if (found == cache_.end()) return nullptr;
-  cache_.splice(cache_.begin(), cache_, found);
-  return cache_.front();
-}
-
-std::shared_ptr<Program::Specialization> Program::FindOrAdd(absl::Span<const Shape> shapes,
-                                                            bool may_pad) const {
-  const std::scoped_lock lock(mutex_);
-  auto entry = Touch([&](const auto& cached) { return std::ranges::equal(cached, shapes); });
-  if (entry != nullptr && (may_pad || entry->shared == nullptr)) return entry;
-  // An exact executable hides the padded one from now on.
-  entry = cache_.emplace_front(std::make_shared<Specialization>());
-  entry->shapes.assign(shapes.begin(), shapes.end());
-  entry->may_pad = may_pad;
-  return entry;
-}
-
-Program::Entries Program::Evict() const {
-  absl::flat_hash_set<const void*> executables;
-  auto first = cache_.begin();
-  for (size_t kept = 0; first != cache_.end(); ++first, ++kept) {
-    const void* shared = (*first)->shared;
-    executables.insert(shared != nullptr ? shared : first->get());
-    if (executables.size() > options_.cache_capacity ||
-        kept / kShapesPerExecutable >= options_.cache_capacity) {
-      break;
-    }
-  }
-  Entries evicted;
-  evicted.splice(evicted.end(), cache_, first, cache_.end());
-  return evicted;
-}
-
-absl::StatusOr<std::shared_ptr<const Executable>> Program::LoadOrCompile(
-    const Specialization& entry, const Executable** shared) const {
+ShapeCache::Made Program::LoadOrCompile(absl::Span<const Shape> shapes, Purpose purpose) const {
   if (has_saved_code()) {
-    auto loaded = saved::LoadForInputs(model_.file(), entry.shapes, options_.donate,
+    auto loaded = saved::LoadForInputs(model_.file(), shapes, options_.donate,
                                        options_.compile.resolve_custom_call);
-    if (!loaded.ok() || *loaded != nullptr) return loaded;
+    if (!loaded.ok() || *loaded != nullptr) return {loaded};
   }
+  const absl::StatusOr<Module> module = Import(shapes);
+  if (!module.ok()) return {module.status()};
   const auto compile = [&](const Module& any) { return CompileModule(any, options_.compile); };
-  BRAZE_ASSIGN_OR_RETURN(const Module module, Import(entry.shapes));
-  if (options_.pad_shapes && !std::ranges::all_of(inputs_, &ModelParameter::is_static)) {
-    if (!entry.may_pad) {
-      sightings_.OfEntry(*module.entry, kWholeModel);
-    } else if (auto padded = CompilePadded(module, kWholeModel, compile, shared)) {
-      return padded;
+  // Any error is for the exact shapes to report.
+  const auto find = [&](const Module& padded) {
+    return purpose == Purpose::kLaterCall
+               ? graphs_.Find(padded, kWholeModel)
+               : graphs_.Get(padded, kWholeModel, compile).value_or(nullptr);
+  };
+  if (!std::ranges::all_of(inputs_, &ModelParameter::is_static)) {
+    if (purpose == Purpose::kExact) {
+      sightings_.OfEntry(*module->entry, kWholeModel);
+    } else if (auto padded = Pad(*module, kWholeModel, find)) {
+      return *std::move(padded);
     }
   }
-  return compile(module);
+  if (purpose == Purpose::kLaterCall) return {absl::NotFoundError("nothing is compiled ahead")};
+  return {compile(*module)};
 }
 
-absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileOnce(
-    const std::shared_ptr<Specialization>& entry) const {
-  std::call_once(entry->compiled, [&] {
-    const Executable* shared = nullptr;
-    entry->executable = LoadOrCompile(*entry, &shared);
-    // Evicting only now lets the new executable take over the packed weights of the old one, and
-    // a failure, which may not recur, displaces nothing. Entries are freed outside the lock.
-    Entries evicted;
-    const std::lock_guard lock(mutex_);
-    entry->shared = shared;
-    const bool needs_stages = absl::IsFailedPrecondition(entry->executable.status());
-    if (!entry->executable.ok() && !needs_stages) cache_.remove(entry);
-    evicted = Evict();
+void Program::LookAhead(absl::Span<const Shape> shapes) const {
+  if (options_.cache_capacity < kShapesAhead) return;
+  const std::vector<std::vector<Shape>> next = trend_.Follow(shapes, kShapesAhead);
+  ParallelFor(options_.compile.threads, std::ssize(next), [&](int64_t i, int) {
+    ShapeCache::Made made = LoadOrCompile(next[i], Purpose::kLaterCall);
+    if (made.executable.ok()) cache_.Add(next[i], std::move(made));
   });
-  return entry->executable;
 }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Program::Specialize(
     absl::Span<const Shape> shapes) const {
-  // The entry may be that of a call, which turns out to be padded.
-  for (;;) {
-    const std::shared_ptr<Specialization> entry = FindOrAdd(shapes, false);
-    auto executable = CompileOnce(entry);
-    if (entry->shared == nullptr) return executable;
-  }
+  return cache_.Get(shapes, true, [&] { return LoadOrCompile(shapes, Purpose::kExact); });
 }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Program::Prepare(
     absl::Span<const Shape> shapes) const {
-  return CompileOnce(FindOrAdd(shapes, true));
+  bool newly_padded = false;
+  auto executable = cache_.Get(shapes, false, [&]() -> ShapeCache::Made {
+    if (needs_stages_ && Check(shapes).ok())
+      return {absl::FailedPreconditionError("the model runs in stages")};
+    ShapeCache::Made made = LoadOrCompile(shapes, Purpose::kCall);
+    newly_padded = made.padded != nullptr;
+    return made;
+  });
+  if (newly_padded) LookAhead(shapes);
+  return executable;
 }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Program::Prepare(
     absl::Span<const Tensor> arguments) const {
-  std::unique_lock lock(mutex_);
-  const auto entry = Touch([&](const auto& cached) {
-    return std::ranges::equal(cached, arguments, {}, {}, &Tensor::shape);
-  });
-  lock.unlock();
-  if (entry != nullptr) return CompileOnce(entry);
+  if (auto found = cache_.Find(arguments)) return *std::move(found);
   std::vector<Shape> shapes;
   for (const Tensor& argument : arguments) shapes.push_back(argument.shape());
   return Prepare(shapes);
@@ -280,7 +233,10 @@ absl::StatusOr<std::vector<Tensor>> Program::Run(absl::Span<const Tensor> argume
     BRAZE_RETURN_IF_ERROR(model_.CheckFile());
     absl::StatusOr<std::vector<Tensor>> results = stages_->Run(arguments, options);
     BRAZE_RETURN_IF_ERROR(model_.CheckFile());
-    if (results.ok()) return results;
+    if (results.ok()) {
+      needs_stages_ = true;
+      return results;
+    }
     std::vector<Shape> shapes;
     for (const Tensor& argument : arguments) shapes.push_back(argument.shape());
     return model_.Explain(results.status(), WithFrozen(shapes));
@@ -291,13 +247,7 @@ absl::StatusOr<std::vector<Tensor>> Program::Run(absl::Span<const Tensor> argume
   return results;
 }
 
-std::vector<std::vector<Shape>> Program::CachedShapes() const {
-  std::vector<std::vector<Shape>> all;
-  const std::scoped_lock lock(mutex_);
-  for (auto entry = cache_.rbegin(); entry != cache_.rend(); ++entry)
-    all.push_back((*entry)->shapes);
-  return all;
-}
+std::vector<std::vector<Shape>> Program::CachedShapes() const { return cache_.List(); }
 
 std::vector<std::pair<GraphPtr, std::shared_ptr<const Executable>>> Program::CompiledStages()
     const {

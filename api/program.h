@@ -6,10 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -20,6 +20,8 @@
 #include "api/derived_constants.h"
 #include "api/graph_cache.h"
 #include "api/model.h"
+#include "api/shape_cache.h"
+#include "api/shape_trend.h"
 #include "compiler/ir/graph.h"
 #include "compiler/options.h"
 #include "passes/padding/sightings.h"
@@ -88,8 +90,13 @@ class Program {
   std::vector<std::pair<GraphPtr, std::shared_ptr<const Executable>>> CompiledStages() const;
 
  private:
-  struct Specialization;
-  using Entries = std::list<std::shared_ptr<Specialization>>;
+  // What shapes are compiled for.
+  enum class Purpose : uint8_t {
+    kExact,
+    kCall,
+    // A call that is foreseen. It only takes a padded executable that is there already.
+    kLaterCall,
+  };
 
   Program(Model model, ProgramOptions options, std::string recompile_reason);
 
@@ -103,21 +110,12 @@ class Program {
       const Module& module, const CompileOptions& options) const;
   absl::StatusOr<std::shared_ptr<const Executable>> CompileStage(const Module& stage,
                                                                  uint64_t family) const;
-  // Null where the module is better compiled as it is. `shared` is set to the padded executable.
-  std::shared_ptr<const Executable> CompilePadded(const Module& module, uint64_t family,
-                                                  GraphCache::Compiler compile,
-                                                  const Executable** shared = nullptr) const;
-  std::shared_ptr<Specialization> FindOrAdd(absl::Span<const Shape> shapes, bool may_pad) const;
-  // Moves the entry that `matches` to the front and gives it, or null. Needs `mutex_`.
-  std::shared_ptr<Specialization> Touch(
-      absl::FunctionRef<bool(const std::vector<Shape>&)> matches) const;
-  absl::StatusOr<std::shared_ptr<const Executable>> CompileOnce(
-      const std::shared_ptr<Specialization>& entry) const;
-  // `shared` is as for CompilePadded.
-  absl::StatusOr<std::shared_ptr<const Executable>> LoadOrCompile(const Specialization& entry,
-                                                                  const Executable** shared) const;
-  // Takes out the entries that exceed the cache's capacity. Needs `mutex_`.
-  Entries Evict() const;
+  // Nothing where the module is better compiled as it is. `find` gives null for the same.
+  std::optional<ShapeCache::Made> Pad(
+      const Module& module, uint64_t family,
+      absl::FunctionRef<std::shared_ptr<const Executable>(const Module&)> find) const;
+  ShapeCache::Made LoadOrCompile(absl::Span<const Shape> shapes, Purpose purpose) const;
+  void LookAhead(absl::Span<const Shape> shapes) const;
 
   Model model_;
   ProgramOptions options_;
@@ -132,10 +130,10 @@ class Program {
   mutable DerivedConstants derived_;
   mutable Sightings sightings_;
   mutable GraphCache graphs_;
-
-  mutable std::mutex mutex_;
-  // Most recently used first.
-  mutable Entries cache_;
+  mutable ShapeCache cache_;
+  mutable ShapeTrend trend_;
+  // Once one call has needed stages, the others do not try without.
+  mutable std::atomic<bool> needs_stages_ = false;
 };
 
 }  // namespace braze

@@ -201,14 +201,16 @@ class RoleAssigner {
                                               : Role::kRoot;
       return;
     }
-    if (ShouldInline(node)) {
+    // However many read a broadcast, as all layers do a mask, what is stored is the smaller array.
+    const Node& viewed = *Unaliased(node.result()).node;
+    const bool repeats = viewed.op == Op::kBroadcast && !facts.must_be_stored &&
+                         RepetitionOf(viewed, 0) == Repetition::kRepeated;
+    if (ShouldInline(node) || (repeats && node.op == Op::kReshape)) {
       roles_[node.id] = Role::kInline;
     } else if (node.op == Op::kReshape) {
       facts_[node.operands[0].node->id].must_be_stored = true;
       return;
-    } else if (node.op == Op::kBroadcast && !facts.must_be_stored &&
-               RepetitionOf(node, 0) == Repetition::kRepeated) {
-      // However many read it, as all layers do a mask, what is stored is the smaller array.
+    } else if (repeats) {
       roles_[node.id] = Role::kInline;
       facts_[node.operands[0].node->id].must_be_stored = true;
       return;

@@ -241,6 +241,9 @@ std::optional<PaddedGraph> PadGraph(const Graph& graph, Sightings& sightings, ui
   Builder b(graph.name());
   AddParameters(entry, classes, b);
   const auto lift = [&](Tensor number) {
+    // Neighbours are often equal, as the lengths of all layers' caches are.
+    if (!padded.numbers.empty() && padding::SameBytes(number, padded.numbers.back()))
+      number = padded.numbers.back();
     return b.Parameter(padded.numbers.emplace_back(std::move(number)).shape());
   };
   const Values results = padding::Padder(entry, classes, b, lift).Run();

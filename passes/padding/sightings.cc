@@ -52,9 +52,7 @@ std::vector<const Sighting*> Sightings::Find(const Graph& graph, uint64_t contex
         return node.origin.get() != origin || node.op == Op::kParameter;
       });
     }
-    uint64_t key = is_parameter        ? absl::HashOf(context, graph.ParameterNumber(*first))
-                   : origin == nullptr ? context
-                                       : absl::HashOf(context, origin->place, origin->name);
+    uint64_t key = origin == nullptr ? context : absl::HashOf(context, origin->place, origin->name);
     for (auto node = first; node != last; ++node) key = WithForm(key, *node);
     key = absl::HashOf(key, occurrences[key]++);
     std::vector<Sighting>& run = runs_[key];

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "compiler/import/onnx/refusal.h"
+#include "compiler/import/onnx/shape_memo.h"
 
 namespace braze::onnx {
 
@@ -55,6 +56,8 @@ const GraphDef& NodeDef::Subgraph(std::string_view name) const {
   Require(attribute != nullptr && attribute->graph != nullptr, "needs a graph as its '", name, "'");
   return *attribute->graph;
 }
+
+ModelDef::ModelDef() : memos(std::make_shared<ShapeMemos>()) {}
 
 void ModelDef::FindReads(NodeDef& node) const {
   node.reads.clear();

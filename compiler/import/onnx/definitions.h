@@ -18,6 +18,7 @@ namespace braze::onnx {
 
 struct GraphDef;
 struct OpRule;
+class ShapeMemos;
 
 using Slots = absl::InlinedVector<int, 4>;
 // An optional input or output that is left out.
@@ -88,6 +89,8 @@ struct SlotDef {
 };
 
 struct ModelDef {
+  ModelDef();
+
   // Fill in `reads` and `captures`.
   void FindReads(NodeDef& node) const;
   void FindCaptures(GraphDef& graph) const;
@@ -96,6 +99,7 @@ struct ModelDef {
 
   GraphDef graph;
   std::vector<SlotDef> slots;
+  std::shared_ptr<ShapeMemos> memos;
   std::vector<Declaration> inputs;
   // The inputs that have an initializer, and are therefore constants.
   std::vector<Declaration> overridable;

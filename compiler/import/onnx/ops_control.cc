@@ -55,7 +55,10 @@ Exprs ImportIf(OpImporter& op) {
   const GraphDef& then_branch = op.node().Subgraph("then_branch");
   const GraphDef& else_branch = op.node().Subgraph("else_branch");
   const Expr condition = op.ScalarAt(0);
-  if (const std::optional<int64_t> known = KnownNumber(op.scope(), condition)) {
+  // A stage follows a flag among its inputs, such as whether a decoder has a cache yet.
+  const std::optional<Tensor> given = op.scope().Given(op[0]);
+  if (const std::optional<int64_t> known =
+          given ? ToInts(*given)[0] : KnownNumber(op.scope(), condition)) {
     return op.Give(op.scope().Inline(*known != 0 ? then_branch : else_branch, {}));
   }
   const auto no = Attempt([&] { return ImportBranch(op.scope(), else_branch); });

@@ -20,6 +20,21 @@ constexpr int64_t kMostInlinedNodes = 1 << 18;
 
 bool IsLiteral(Value value) { return value.op() == Op::kConstant && !SplatOf(value); }
 
+const Tensor* WholeLiteral(Value value) {
+  if (value.op() != Op::kConstant) return nullptr;
+  const Tensor& literal = value.node->attrs<ConstantAttrs>().literal;
+  return literal.shape() == value.shape() ? &literal : nullptr;
+}
+
+// An array whose size is a value is data, however few elements it has this time. And products look
+// for the dequantization behind their operands.
+bool IsShapeLike(const NodeDef& node, Value output) {
+  constexpr std::string_view kSizedByValues[] = {"Range", "ConstantOfShape", "Expand", "Tile"};
+  const int64_t size = output.shape().size();
+  return size > 0 && size <= ShapeMemo::kMostElements && node.rule->name != "DequantizeLinear" &&
+         std::ranges::count(kSizedByValues, node.rule->name) == 0;
+}
+
 bool IsCheap(const Node& node) {
   if (node.op == Op::kConstant && IsLiteral(node.result())) return true;
   const auto small = [](Value value) { return value.shape().size() <= kMostEvaluated; };
@@ -41,10 +56,18 @@ bool Assumption::HoldsFor(const Datum& given) const {
 }
 
 Scope::Scope(const ModelDef& model, const Environment& inputs, std::string name)
-    : model_(model), inputs_(&inputs), root_(*this), builder_(std::move(name)) {}
+    : model_(model),
+      inputs_(&inputs),
+      root_(*this),
+      memo_(model.memos->Borrow(model)),
+      builder_(std::move(name)) {}
 
 Scope::Scope(Scope& parent, std::string name)
-    : model_(parent.model_), parent_(&parent), root_(parent.root_), builder_(std::move(name)) {
+    : model_(parent.model_),
+      parent_(&parent),
+      root_(parent.root_),
+      memo_(parent.memo_),
+      builder_(std::move(name)) {
   builder_.set_origin(parent.builder_.origin());
 }
 
@@ -52,14 +75,17 @@ Symbol Scope::Get(int slot) {
   if (slot == kAbsent) return {};
   if (const auto found = symbols_.find(slot); found != symbols_.end()) return found->second;
   const SlotDef& definition = model_.slots[slot];
-  if (definition.recipe != nullptr) {
+  if (definition.recipe != nullptr && memo_->Find(slot) == nullptr) {
     Import(*definition.recipe);
-    return symbols_[slot];
+    if (memo_->Find(slot) == nullptr) return symbols_[slot];
   }
   // A constant does not belong to the node that reads it, nor to an If around that node.
   const OriginPtr reader = builder_.origin();
   Symbol symbol;
-  if (definition.literal.has_storage()) {
+  if (const ShapeMemo::Value* known = memo_->Find(slot)) {
+    builder_.set_origin(known->origin);
+    symbol = {Form::kTensor, {Wrap(builder_, builder_.Constant(known->tensor))}};
+  } else if (definition.literal.has_storage()) {
     builder_.set_origin(nullptr);
     symbol = {Form::kTensor, {Wrap(builder_, builder_.Constant(definition.literal))}};
   } else if (parent_ != nullptr) {
@@ -73,15 +99,17 @@ Symbol Scope::Get(int slot) {
 }
 
 void Scope::Set(int slot, Symbol symbol) {
-  if (slot != kAbsent) symbols_[slot] = std::move(symbol);
+  if (slot == kAbsent) return;
+  symbols_[slot] = std::move(symbol);
+  memo_->Clear(slot);
 }
 
 Symbol Scope::Read(int slot) {
   const auto found = inputs_->find(slot);
   Require(found != inputs_->end(), "reads a value that its graph cannot see");
   Datum assumed = found->second;
-  // An earlier stage may have computed it from shapes, and it is known again by this name.
-  if (assumed.constant)
+  // The versions of a stage know it again by this name. The model's inputs have their own.
+  if (assumed.items.empty() || assumed.items[0].has_storage())
     builder_.set_origin(std::make_shared<const Origin>(Origin{absl::StrCat("value", slot)}));
   Symbol symbol{assumed.form};
   for (Tensor& item : assumed.items) {
@@ -116,6 +144,30 @@ Expr Scope::Capture(Expr outer) {
 }
 
 void Scope::Import(const NodeDef& node) {
+  for (const int slot : node.inputs) {
+    const NodeDef* recipe = slot == kAbsent ? nullptr : model_.slots[slot].recipe.get();
+    if (recipe != nullptr && !symbols_.contains(slot) && memo_->Find(slot) == nullptr)
+      Import(*recipe);
+  }
+  if (!memo_->Covers(node)) return ImportRule(node);
+  Dims dims;
+  if (ShapeMemo::ReadsShape(node)) {
+    const Symbol input = Get(node.inputs[0]);
+    if (input.form != Form::kTensor) return ImportRule(node);
+    dims = input.items[0].dims();
+  }
+  if (!memo_->Recall(node, dims)) {
+    ImportRule(node);
+    const Symbol& output = symbols_[node.outputs[0]];
+    if (output.form != Form::kTensor || !IsShapeLike(node, output.items[0])) return;
+    const std::optional<Tensor> known = Known(output.items[0]);
+    if (!known) return;
+    memo_->Remember(node, dims, *known);
+  }
+  symbols_.erase(node.outputs[0]);
+}
+
+void Scope::ImportRule(const NodeDef& node) {
   std::vector<Symbol> inputs;
   inputs.reserve(node.inputs.size());
   for (const int slot : node.inputs) inputs.push_back(Get(slot));
@@ -166,7 +218,16 @@ Scope::Need Scope::NeedOfParameter(const Node& parameter) {
   return carried_[position] ? Need::kRunning : parent_->NeedOf(*arguments_[position].node);
 }
 
+std::optional<Tensor> Scope::Given(Value value) {
+  if (parent_ != nullptr || value.op() != Op::kParameter) return std::nullopt;
+  const Binding binding = bindings_[builder_.graph().ParameterNumber(*value.node)];
+  const Datum& given = inputs_->at(assumptions_[binding.assumption].slot);
+  if (!given.items[binding.item].has_storage()) return std::nullopt;
+  return Evaluate(value);
+}
+
 std::optional<Tensor> Scope::Known(Value value) {
+  if (const Tensor* literal = WholeLiteral(value)) return *literal;
   if (NeedOf(*value.node) != Need::kNothing) return std::nullopt;
   return Evaluate(value);
 }
@@ -175,6 +236,7 @@ Tensor Scope::Demand(Value value) {
   if (value.shape().empty()) return Checked(Tensor::Allocate(value.shape()));
   RequireSupported(value.shape().size() <= kMostEvaluated, "a shape that depends on ",
                    value.shape());
+  if (const Tensor* literal = WholeLiteral(value)) return *literal;
   const bool is_input = parent_ == nullptr && value.op() == Op::kParameter;
   if (!is_input && NeedOf(*value.node) == Need::kRunning) throw Postponed{};
   return Evaluate(value);

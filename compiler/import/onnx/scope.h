@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "compiler/import/onnx/arrays.h"
 #include "compiler/import/onnx/definitions.h"
+#include "compiler/import/onnx/shape_memo.h"
 #include "compiler/ir/builder.h"
 
 namespace braze::onnx {
@@ -70,6 +72,9 @@ class Scope {
   // elements; if it has to be computed first, the node is postponed.
   Tensor Demand(Value value);
 
+  // The elements of a stage's own input, on which the stage then relies.
+  std::optional<Tensor> Given(Value value);
+
   // For a region: a parameter that starts as `initial` and may change.
   Expr Carry(Value initial);
   // For a region: the parameter or the constant that stands for `outer`.
@@ -93,6 +98,7 @@ class Scope {
   enum class Need : uint8_t { kNothing, kSmallInputs, kRunning };
 
   Symbol Read(int slot);
+  void ImportRule(const NodeDef& node);
   Need NeedOf(const Node& node);
   Need NeedOfParameter(const Node& parameter);
   Tensor Evaluate(Value value);
@@ -102,6 +108,8 @@ class Scope {
   const Environment* inputs_ = nullptr;
   Scope* parent_ = nullptr;
   Scope& root_;
+  // A slot that has a value here is in no graph until a node reads it.
+  std::shared_ptr<ShapeMemo> memo_;
   Builder builder_;
   absl::flat_hash_map<int, Symbol> symbols_;
   absl::flat_hash_map<Value, Quantized> dequantized_;

@@ -23,7 +23,9 @@ GraphPtr DropUnusedParameters(const Graph& graph, std::vector<int>& positions) {
       copies.Set(node, b.Clone(node, copies[node.operands]));
     } else if (uses[node.result().id()] != 0) {
       positions.push_back(graph.ParameterNumber(node));
+      b.set_origin(node.origin);
       copies[node.result()] = b.Parameter(node.shape());
+      b.set_origin(nullptr);
     }
   }
   return Checked(std::move(b).Build(copies[graph.results()]));
