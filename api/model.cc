@@ -123,6 +123,10 @@ absl::StatusOr<Model> Model::FromProgram(std::string_view bytes, std::string_vie
   const std::string_view text = SkipPreamble(bytes);
   if (IsMlirBytecode(bytes) || IsMlirText(text)) {
     BRAZE_ASSIGN_OR_RETURN(StableHloProgram program, StableHloProgram::Parse(bytes, name));
+    if (program.may_be_per_device() && !program.is_polymorphic()) {
+      BRAZE_ASSIGN_OR_RETURN(Module module, program.Convert());
+      return Model(std::move(module));
+    }
     std::vector<ModelParameter> parameters;
     for (const auto& [parameter, shape] : program.parameters()) {
       parameters.push_back({parameter, shape.type, shape.dims});

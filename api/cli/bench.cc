@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "api/cli/commands.h"
+#include "api/cli/replicas.h"
 #include "nlohmann/json.hpp"
 #include "runtime/onednn/library.h"
 #include "runtime/progress.h"
@@ -67,9 +68,12 @@ absl::StatusOr<Measurement> Measure(const Job& job, double seconds) {
                 .threads = job.program->options().compile.threads,
                 .arena_bytes = executable != nullptr ? executable->plan().arena_bytes : 0};
   BRAZE_ASSIGN_OR_RETURN(m.first_call, TimeCall(*job.program, executable.get(), arguments));
-  for (const Stopwatch running;
-       m.calls.size() < kFewestCalls ||
-       (m.calls.size() < kMostCalls && running.milliseconds() < 1000 * seconds);) {
+  for (const Stopwatch running;;) {
+    const bool wants_more =
+        m.calls.size() < kFewestCalls ||
+        (m.calls.size() < kMostCalls && running.milliseconds() < 1000 * seconds);
+    BRAZE_ASSIGN_OR_RETURN(const bool goes_on, AgreeOn(wants_more, job.program->options().compile));
+    if (!goes_on) break;
     BRAZE_ASSIGN_OR_RETURN(m.calls.emplace_back(),
                            TimeCall(*job.program, executable.get(), arguments));
   }
@@ -124,6 +128,7 @@ void PrintJson(const Measurement& m) {
 
 absl::Status BenchCommand(const Job& job, const BenchFlags& flags) {
   BRAZE_ASSIGN_OR_RETURN(const Measurement measurement, Measure(job, flags.seconds));
+  if (job.program->options().compile.process != 0) return absl::OkStatus();
   (flags.json ? PrintJson : PrintTable)(measurement);
   return absl::OkStatus();
 }

@@ -151,6 +151,7 @@ int ParseAndRun(int argc, const char* const* argv) {
                   "It holds native code, so trust it as you would a program")
       ->required()
       ->option_text("MODEL.braze");
+  run.add_flag("--json", run_flags.json, "Print the summary as JSON");
 
   OptFlags opt_flags;
   CLI::App& opt = AddCommand(app, "opt", "Print the IR after the passes", kOptExamples, job_flags);
@@ -207,6 +208,7 @@ int ParseAndRun(int argc, const char* const* argv) {
   if (app.get_subcommands().empty()) return Fail(app.help());
 
   job_flags.needs_only_shapes = compile.parsed();
+  job_flags.joins_processes = run.parsed() || bench.parsed();
   const absl::StatusOr<Job> job = Job::Load(job_flags);
   const absl::Status status = !job.ok()          ? job.status()
                               : run.parsed()     ? RunCommand(*job, run_flags)

@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "api/cli/parameter_names.h"
 #include "api/cli/random_tensor.h"
+#include "api/cli/replicas.h"
 #include "api/inspect/environment.h"
 #include "api/npy/npy.h"
 #include "api/saved_options.h"
@@ -19,6 +20,10 @@
 
 namespace braze::cli {
 namespace {
+
+// Of random inputs. ONNX, whose models alone declare results, refuses an index that is out of
+// range, and a transformer has just two types of token.
+int IntegerBits(const Model& model) { return model.Describe().results.empty() ? 3 : 1; }
 
 // Collects what the flags say of each parameter of a model.
 class Binder {
@@ -64,9 +69,9 @@ class Binder {
         job.given.push_back(tensors_[position]);
       } else {
         BRAZE_ASSIGN_OR_RETURN(options.frozen[position],
-                               random
-                                   ? RandomTensor(shapes_[position], flags.compile.seed, position)
-                                   : tensors_[position]);
+                               random ? RandomTensor(shapes_[position], flags.compile.seed,
+                                                     position, IntegerBits(model_))
+                                      : tensors_[position]);
       }
     }
     BRAZE_ASSIGN_OR_RETURN(job.program, Program::Create(model_, std::move(options)));
@@ -107,7 +112,8 @@ class Binder {
     if (shapes_[position].type == ElementType::kToken && array.tensor.shape().empty()) {
       return absl::OkStatus();
     }
-    const absl::StatusOr<Tensor> tensor = array.As(shapes_[position].type);
+    absl::StatusOr<Tensor> tensor = array.As(shapes_[position].type);
+    if (tensor.ok()) tensor = ForEachReplica(model_, position, *tensor);
     if (!tensor.ok()) return At(names_.Describe(position), tensor.status());
     BRAZE_RETURN_IF_ERROR(model_.Check(position, tensor->shape()));
     shapes_[position] = tensor->shape();
@@ -194,7 +200,7 @@ class Binder {
 
 }  // namespace
 
-absl::StatusOr<Job> Job::Load(const JobFlags& flags) {
+absl::StatusOr<Job> Job::Load(JobFlags flags) {
   const auto start = std::chrono::steady_clock::now();
   BRAZE_ASSIGN_OR_RETURN(const Model loaded, Model::Load(flags.model));
   const std::chrono::duration<double, std::milli> reading =
@@ -206,7 +212,10 @@ absl::StatusOr<Job> Job::Load(const JobFlags& flags) {
     };
     if (std::ranges::any_of(flags.inputs, names_it)) overridden.push_back(input.name);
   }
-  BRAZE_ASSIGN_OR_RETURN(const Model model, loaded.Override(std::move(overridden)));
+  BRAZE_ASSIGN_OR_RETURN(Model model, loaded.Override(std::move(overridden)));
+  if (flags.joins_processes) {
+    BRAZE_ASSIGN_OR_RETURN(model, JoinProcesses(std::move(model), flags.compile));
+  }
   BRAZE_ASSIGN_OR_RETURN(Job job, Binder(model).Bind(flags));
   job.read_milliseconds = reading.count();
   return job;
@@ -242,7 +251,8 @@ absl::StatusOr<std::vector<Tensor>> Job::Arguments() const {
     Tensor& argument = arguments.emplace_back(given[arguments.size()]);
     if (argument.has_storage()) continue;
     BRAZE_ASSIGN_OR_RETURN(
-        argument, RandomTensor(shapes[arguments.size() - 1], options.compile.seed, position));
+        argument, RandomTensor(shapes[arguments.size() - 1], options.compile.seed, position,
+                               IntegerBits(program->model())));
   }
   return arguments;
 }

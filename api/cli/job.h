@@ -27,10 +27,12 @@ struct JobFlags {
   bool precision_is_chosen = false;
   // Whether the shapes of the inputs that are not frozen will do.
   bool needs_only_shapes = false;
+  // Whether the processes of an MPI launcher share the model's devices.
+  bool joins_processes = false;
 };
 
 struct Job {
-  static absl::StatusOr<Job> Load(const JobFlags& flags);
+  static absl::StatusOr<Job> Load(JobFlags flags);
 
   // The given inputs, and seeded random ones for the rest, which it announces.
   absl::StatusOr<std::vector<Tensor>> Arguments() const;

@@ -1,10 +1,13 @@
 #include <algorithm>
 #include <cstdio>
+#include <optional>
 
 #include "absl/strings/str_format.h"
 #include "api/cli/commands.h"
 #include "api/cli/results.h"
 #include "api/npy/npy.h"
+#include "compiler/report/report.h"
+#include "nlohmann/json.hpp"
 #include "runtime/status.h"
 
 namespace braze::cli {
@@ -28,8 +31,9 @@ absl::StatusOr<std::vector<NpyArray>> ReadExpected(const std::string& path,
   return arrays;
 }
 
-absl::Status Expect(absl::Span<const Tensor> results, absl::Span<const NpyArray> expected,
-                    const RunFlags& flags) {
+// Gives the largest error.
+absl::StatusOr<double> Expect(absl::Span<const Tensor> results, absl::Span<const NpyArray> expected,
+                              const RunFlags& flags) {
   if (results.size() != expected.size()) {
     return InvalidArgument(flags.expect, " holds ", expected.size(), " arrays but the model has ",
                            results.size(), " results");
@@ -52,9 +56,30 @@ absl::Status Expect(absl::Span<const Tensor> results, absl::Span<const NpyArray>
     return InvalidArgument(mismatches, " of ", results.size(), " results differ from ",
                            flags.expect, details);
   }
-  absl::PrintF("results match %s: largest error %.3g, tolerance %g\n", flags.expect, largest_error,
-               flags.tolerance);
-  return absl::OkStatus();
+  return largest_error;
+}
+
+void PrintText(absl::Span<const Tensor> results, absl::Span<const ModelParameter> declared) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    const std::string name =
+        declared.empty() ? "" : absl::StrCat(" (", Printable(declared[i].name), ")");
+    absl::PrintF("result %d%s: %s\n", i, name, Summarize(results[i]));
+  }
+}
+
+void PrintJson(absl::Span<const Tensor> results, absl::Span<const ModelParameter> declared,
+               const std::optional<absl::StatusOr<double>>& error) {
+  nlohmann::ordered_json report = {{"results", nlohmann::ordered_json::array()}};
+  for (size_t i = 0; i < results.size(); ++i) {
+    report["results"].push_back(
+        {{"name", declared.empty() ? PositionalName(i) : Printable(declared[i].name)},
+         {"type", Name(results[i].type())},
+         {"dims", std::vector(results[i].shape().dims.begin(), results[i].shape().dims.end())},
+         {"summary", Summarize(results[i])}});
+  }
+  if (error) report["matches"] = error->ok();
+  if (error && error->ok()) report["largest_error"] = **error;
+  absl::PrintF("%s\n", report.dump(2));
 }
 
 }  // namespace
@@ -68,12 +93,21 @@ absl::Status RunCommand(const Job& job, const RunFlags& flags) {
   BRAZE_RETURN_IF_ERROR(job.Compile().status());
   BRAZE_ASSIGN_OR_RETURN(const std::vector<Tensor> arguments, job.Arguments());
   BRAZE_ASSIGN_OR_RETURN(const std::vector<Tensor> results, job.program->Run(arguments));
+  // All processes have all results, and the first reports them.
+  if (job.program->options().compile.process != 0) return absl::OkStatus();
   if (!flags.output.empty()) BRAZE_RETURN_IF_ERROR(WriteArrays(flags.output, results));
-  for (size_t i = 0; i < results.size(); ++i) {
-    const std::string name = declared.empty() ? "" : absl::StrCat(" (", declared[i].name, ")");
-    absl::PrintF("result %d%s: %s\n", i, name, Summarize(results[i]));
+  std::optional<absl::StatusOr<double>> error;
+  if (!flags.expect.empty()) error = Expect(results, expected, flags);
+  if (flags.json) {
+    PrintJson(results, declared, error);
+  } else {
+    PrintText(results, declared);
+    if (error && error->ok()) {
+      absl::PrintF("results match %s: largest error %.3g, tolerance %g\n", flags.expect, **error,
+                   flags.tolerance);
+    }
   }
-  return flags.expect.empty() ? absl::OkStatus() : Expect(results, expected, flags);
+  return error ? error->status() : absl::OkStatus();
 }
 
 }  // namespace braze::cli

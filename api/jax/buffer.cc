@@ -4,19 +4,24 @@
 #include <cstring>
 #include <utility>
 
+#include "api/jax/client.h"
 #include "api/jax/strided_copy.h"
 #include "api/jax/types.h"
 #include "runtime/status.h"
 
 using braze::Storage;
 
-PJRT_Buffer::PJRT_Buffer(const braze::Tensor& tensor, PJRT_Memory* memory, Owner owner)
-    : shape_(tensor.shape()), memory_(memory), owner_(owner), storage_(tensor.storage()) {
-  if (owner == Owner::kBraze) storage_->set_stability(Storage::Stability::kImmutable);
+PJRT_Buffer::PJRT_Buffer(braze::Shape shape, Bytes bytes, PJRT_Memory* memory, Owner owner)
+    : shape_(std::move(shape)), memory_(memory), owner_(owner), bytes_(std::move(bytes)) {
+  if (owner == Owner::kBraze) bytes_.storage->set_stability(Storage::Stability::kImmutable);
 }
 
 PJRT_Buffer::PJRT_Buffer(braze::Shape shape, PJRT_Memory* memory, absl::Status error)
     : shape_(std::move(shape)), memory_(memory), error_(std::move(error)) {}
+
+PJRT_Buffer::~PJRT_Buffer() {
+  if (exports_ > 0) bytes_.storage->RemoveWriter();
+}
 
 bool PJRT_Buffer::is_deleted() const {
   const std::lock_guard lock(mutex_);
@@ -27,10 +32,15 @@ absl::Status PJRT_Buffer::WhyUnreadable() const {
   return deleted_ ? braze::InvalidArgument("Buffer has been deleted or donated.") : error_;
 }
 
-absl::StatusOr<braze::Tensor> PJRT_Buffer::Read() const {
+absl::StatusOr<PJRT_Buffer::Bytes> PJRT_Buffer::Read() const {
   const std::lock_guard lock(mutex_);
   BRAZE_RETURN_IF_ERROR(WhyUnreadable());
-  return braze::Tensor(shape_, storage_);
+  return bytes_;
+}
+
+bool PJRT_Buffer::IsPrivate() const {
+  const std::lock_guard lock(mutex_);
+  return exports_ == 0 && owner_ == Owner::kBraze;
 }
 
 void PJRT_Buffer::Delete() {
@@ -38,23 +48,28 @@ void PJRT_Buffer::Delete() {
   std::shared_ptr<Storage> released;
   const std::lock_guard lock(mutex_);
   deleted_ = true;
-  if (exports_ == 0) released.swap(storage_);
+  if (exports_ == 0) released.swap(bytes_.storage);
 }
 
-bool PJRT_Buffer::Donate() {
+void PJRT_Buffer::Donate() {
   const std::lock_guard lock(mutex_);
-  if (exports_ > 0 || owner_ != Owner::kBraze) return false;
+  if (exports_ > 0 || owner_ != Owner::kBraze) return;
   deleted_ = true;
-  storage_ = nullptr;
-  return true;
+  bytes_ = {};
+}
+
+void PJRT_Buffer::MoveTo(Bytes copy) {
+  const std::lock_guard lock(mutex_);
+  if (exports_ > 0 || owner_ != Owner::kBraze || deleted_) return;
+  copy.storage->set_stability(Storage::Stability::kImmutable);
+  bytes_ = std::move(copy);
 }
 
 absl::Status PJRT_Buffer::Export() {
   const std::lock_guard lock(mutex_);
   BRAZE_RETURN_IF_ERROR(WhyUnreadable());
   // PJRT does not tell a read-only NumPy view from a DLPack tensor that its consumer may write.
-  storage_->set_stability(Storage::Stability::kMutable);
-  ++exports_;
+  if (exports_++ == 0) bytes_.storage->AddWriter();
   return absl::OkStatus();
 }
 
@@ -63,15 +78,15 @@ absl::Status PJRT_Buffer::EndExport() {
   const std::lock_guard lock(mutex_);
   if (exports_ == 0) return braze::InvalidArgument("the buffer has no external reference");
   if (--exports_ > 0) return absl::OkStatus();
-  if (owner_ == Owner::kBraze) storage_->set_stability(Storage::Stability::kImmutable);
-  if (deleted_) released.swap(storage_);
+  bytes_.storage->RemoveWriter();
+  if (deleted_) released.swap(bytes_.storage);
   return absl::OkStatus();
 }
 
 absl::StatusOr<void*> PJRT_Buffer::Address() const {
   const std::lock_guard lock(mutex_);
-  if (storage_ == nullptr) return WhyUnreadable();
-  return storage_->data();
+  if (bytes_.storage == nullptr) return WhyUnreadable();
+  return bytes_.data();
 }
 
 namespace braze::jax {
@@ -109,6 +124,12 @@ absl::Status CheckRowMajor(const PJRT_Buffer_MemoryLayout* layout, const Shape& 
   return absl::OkStatus();
 }
 
+// A call names a memory, or else a device.
+template <typename Args>
+PJRT_Memory* MemoryOf(const Args& a) {
+  return a.memory != nullptr ? a.memory : a.device->memories[0];
+}
+
 absl::Status NewCopy(Shape shape, const void* data, DimSpan byte_strides, PJRT_Memory* memory,
                      PJRT_Buffer*& buffer) {
   BRAZE_ASSIGN_OR_RETURN(const Tensor copy, Tensor::Allocate(std::move(shape)));
@@ -117,7 +138,7 @@ absl::Status NewCopy(Shape shape, const void* data, DimSpan byte_strides, PJRT_M
   if (const int bits = BitWidth(copy.type()); bits > 1 && bits < 8) {
     for (uint8_t& byte : copy.elements<uint8_t>()) byte &= (1 << bits) - 1;
   }
-  buffer = new PJRT_Buffer(copy, memory);
+  buffer = new PJRT_Buffer(copy.shape(), {copy.storage()}, memory);
   return absl::OkStatus();
 }
 
@@ -126,7 +147,7 @@ absl::Status FromHost(PJRT_Client_BufferFromHostBuffer_Args& a) {
   BRAZE_ASSIGN_OR_RETURN(Shape shape, ToShape(a.type, a.dims, a.num_dims));
   BRAZE_RETURN_IF_ERROR(CheckRowMajor(a.device_layout, shape));
   a.done_with_host_buffer = NewEvent();
-  return NewCopy(std::move(shape), a.data, {a.byte_strides, a.num_byte_strides}, a.memory,
+  return NewCopy(std::move(shape), a.data, {a.byte_strides, a.num_byte_strides}, MemoryOf(a),
                  a.buffer);
 }
 
@@ -139,12 +160,12 @@ absl::Status View(PJRT_Client_CreateViewOfDeviceBuffer_Args& a) {
   };
   const auto address = reinterpret_cast<uintptr_t>(a.device_buffer_ptr);
   if (strides.empty() && address % std::max(1, ByteWidth(RealType(shape.type))) == 0) {
-    a.buffer = new PJRT_Buffer({std::move(shape), Storage::Wrap(a.device_buffer_ptr, release)},
-                               a.memory, PJRT_Buffer::Owner::kSomeoneElse);
+    a.buffer = new PJRT_Buffer(std::move(shape), {Storage::Wrap(a.device_buffer_ptr, release)},
+                               MemoryOf(a), PJRT_Buffer::Owner::kSomeoneElse);
     return absl::OkStatus();
   }
   BRAZE_RETURN_IF_ERROR(
-      NewCopy(std::move(shape), a.device_buffer_ptr, strides, a.memory, a.buffer));
+      NewCopy(std::move(shape), a.device_buffer_ptr, strides, MemoryOf(a), a.buffer));
   release();
   return absl::OkStatus();
 }
@@ -157,15 +178,20 @@ absl::Status ToHost(PJRT_Buffer_ToHostBuffer_Args& a) {
   }
   BRAZE_RETURN_IF_ERROR(CheckRowMajor(a.host_layout, shape));
   if (a.dst_size < shape.bytes()) return InvalidArgument(a.dst_size, " bytes cannot hold ", shape);
-  BRAZE_ASSIGN_OR_RETURN(const Tensor tensor, a.src->Read());
-  StridedCopy(shape, tensor.data(), {}, static_cast<std::byte*>(a.dst));
+  BRAZE_ASSIGN_OR_RETURN(const PJRT_Buffer::Bytes bytes, a.src->Read());
+  StridedCopy(shape, bytes.data(), {}, static_cast<std::byte*>(a.dst));
   a.event = NewEvent();
   return absl::OkStatus();
 }
 
+// Arrays never change, so another device can have the same memory.
 absl::Status Copy(const PJRT_Buffer& source, PJRT_Memory* memory, PJRT_Buffer*& copy) {
-  BRAZE_ASSIGN_OR_RETURN(const Tensor tensor, source.Read());
-  return NewCopy(tensor.shape(), tensor.data(), {}, memory, copy);
+  BRAZE_ASSIGN_OR_RETURN(PJRT_Buffer::Bytes bytes, source.Read());
+  if (DeviceOf(memory) == DeviceOf(source.memory()) || !source.IsPrivate()) {
+    return NewCopy(source.shape(), bytes.data(), {}, memory, copy);
+  }
+  copy = new PJRT_Buffer(source.shape(), std::move(bytes), memory);
+  return absl::OkStatus();
 }
 
 void AddProperties(PJRT_Api& api) {
@@ -181,7 +207,7 @@ void AddProperties(PJRT_Api& api) {
   });
   Implement(api.PJRT_Buffer_OnDeviceSizeInBytes,
             [](auto& a) { a.on_device_size_in_bytes = a.buffer->shape().bytes(); });
-  Implement(api.PJRT_Buffer_Device, [](auto& a) { a.device = TheDevice(); });
+  Implement(api.PJRT_Buffer_Device, [](auto& a) { a.device = DeviceOf(a.buffer->memory()); });
   Implement(api.PJRT_Buffer_Memory, [](auto& a) { a.memory = a.buffer->memory(); });
   Implement(api.PJRT_Buffer_IsOnCpu, [](auto& a) { a.is_on_cpu = true; });
   Implement(api.PJRT_Buffer_IsDeleted, [](auto& a) { a.is_deleted = a.buffer->is_deleted(); });
@@ -198,12 +224,12 @@ void AddBuffers(PJRT_Api& api) {
     BRAZE_ASSIGN_OR_RETURN(Shape shape,
                            ToShape(a.shape_element_type, a.shape_dims, a.shape_num_dims));
     BRAZE_ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Allocate(std::move(shape)));
-    a.buffer = new PJRT_Buffer(tensor, a.memory);
+    a.buffer = new PJRT_Buffer(tensor.shape(), {tensor.storage()}, MemoryOf(a));
     return absl::OkStatus();
   });
   Implement(api.PJRT_Buffer_ToHostBuffer, [](auto& a) { return ToHost(a); });
   Implement(api.PJRT_Buffer_CopyToDevice,
-            [](auto& a) { return Copy(*a.buffer, nullptr, a.dst_buffer); });
+            [](auto& a) { return Copy(*a.buffer, a.dst_device->memories[0], a.dst_buffer); });
   Implement(api.PJRT_Buffer_CopyToMemory,
             [](auto& a) { return Copy(*a.buffer, a.dst_memory, a.dst_buffer); });
   Implement(api.PJRT_Buffer_Delete, [](auto& a) { a.buffer->Delete(); });

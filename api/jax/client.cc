@@ -1,4 +1,5 @@
-// The client with its one device, its memories and its topology. All clients share them.
+#include "api/jax/client.h"
+
 #include <algorithm>
 #include <array>
 #include <functional>
@@ -7,27 +8,32 @@
 #include <mutex>
 #include <string>
 
-#include "api/jax/pjrt.h"
+#include "absl/strings/str_join.h"
+#include "api/jax/host.h"
+#include "api/jax/saved.h"
 #include "api/version.h"
-#include "runtime/cpu.h"
+#include "runtime/devices/network.h"
 #include "runtime/status.h"
 
-struct PJRT_Client {};
-struct PJRT_Device {};
-struct PJRT_DeviceDescription {};
-struct PJRT_TopologyDescription {};
+absl::StatusOr<PJRT_Device*> PJRT_Client::Find(int64_t id) const {
+  const auto found = std::ranges::lower_bound(devices, id, {}, &PJRT_Device::id);
+  if (found == devices.end() || (*found)->id != id)
+    return braze::InvalidArgument("there is no device ", id);
+  return *found;
+}
 
 namespace braze::jax {
 namespace {
 
 // JAX picks its lowerings by this name, and those for the CPU are the ones that we want.
 constexpr std::string_view kPlatform = "cpu";
-constexpr std::string_view kDeviceText = "CpuDevice(id=0)";
+// Devices get the ids that they have on the stock backend.
+constexpr int kMostDevicesInProcess = 2048;
 
 // Part of the key of JAX's compilation cache.
 const std::string& PlatformVersion() {
   static const auto* version =
-      new std::string(absl::StrCat("braze ", kVersion, " (", Name(HostIsa()), ")"));
+      new std::string(absl::StrCat("braze ", kVersion, " (", CacheKey(), ")"));
   return *version;
 }
 
@@ -58,27 +64,55 @@ const PJRT_Memory_FunctionTable kMemoryFunctions = {
         },
 };
 
-PJRT_Client client;
-PJRT_Device device;
-PJRT_DeviceDescription description;
-PJRT_TopologyDescription topology;
+void AddDevice(PJRT_Client& client, int process, int index) {
+  const int id = process * kMostDevicesInProcess + index;
+  PJRT_Device& device = client.owned_devices.emplace_back(
+      PJRT_Device{{id, process, absl::StrCat("CpuDevice(id=", id, ")"), absl::StrCat("cpu:", id)},
+                  index,
+                  process == client.process});
+  for (int kind = 0; kind < std::ssize(kMemoryKinds); ++kind) {
+    device.memories[kind] =
+        &client.owned_memories.emplace_back(Memory{{&kMemoryFunctions}, &device, kind});
+    if (device.is_local) client.local_memories.push_back(device.memories[kind]);
+  }
+  client.devices.push_back(&device);
+  client.topology.descriptions.push_back(&device);
+  if (device.is_local) client.local_devices.push_back(&device);
+}
 
-struct Memory : PJRT_Memory {
-  int id;
-  std::string_view kind;
-};
+// How many devices each process has.
+absl::StatusOr<std::vector<int64_t>> CountDevices(int64_t own, int64_t process, int64_t processes) {
+  if (own < 1 || own > kMostDevicesInProcess) {
+    return InvalidArgument("a process has from 1 to ", kMostDevicesInProcess, " devices, not ",
+                           own);
+  }
+  if (processes == 1) return std::vector{own};
+  BRAZE_ASSIGN_OR_RETURN(const network::Place place, network::Join());
+  if (place.rank == process && place.size == processes) return network::ShareNumber(own);
+  return InvalidArgument("jax.distributed says that this is process ", process, " of ", processes,
+                         ", but MPI that it is rank ", place.rank, " of ", place.size,
+                         "; start the processes with mpirun, and give each its rank as process_id");
+}
 
-std::array<Memory, 3> memories = {{{{&kMemoryFunctions}, 0, "device"},
-                                   {{&kMemoryFunctions}, 1, "pinned_host"},
-                                   {{&kMemoryFunctions}, 2, "unpinned_host"}}};
-
-constexpr std::array kDevices = {&device};
-constexpr std::array kDescriptions = {&description};
-constexpr std::array<PJRT_Memory*, 3> kMemories = {&memories[0], &memories[1], &memories[2]};
-
-absl::Status FindDevice(int id, PJRT_Device*& found) {
-  if (id != 0) return InvalidArgument("Braze has one device, and no device ", id);
-  found = &device;
+absl::Status CreateClient(PJRT_Client_Create_Args& a) {
+  std::map<std::string_view, int64_t> options = {{"devices", 1}, {"processes", 1}};
+  for (const PJRT_NamedValue& option : absl::MakeSpan(a.create_options, a.num_options)) {
+    if (option.type == PJRT_NamedValue_kInt64)
+      options[{option.name, option.name_size}] = option.int64_value;
+  }
+  BRAZE_ASSIGN_OR_RETURN(
+      const std::vector<int64_t> counts,
+      CountDevices(options["devices"], options["process"], options["processes"]));
+  // JAX makes its clients one at a time.
+  static auto* clients = new std::map<std::vector<int64_t>, PJRT_Client>;
+  a.client = &(*clients)[counts];
+  if (!a.client->devices.empty()) return absl::OkStatus();
+  a.client->process = static_cast<int>(options["process"]);
+  a.client->processes = static_cast<int>(counts.size());
+  a.client->topology.text = absl::StrCat(PlatformVersion(), " ", absl::StrJoin(counts, "+"));
+  for (int process = 0; process < a.client->processes; ++process) {
+    for (int index = 0; index < counts[process]; ++index) AddDevice(*a.client, process, index);
+  }
   return absl::OkStatus();
 }
 
@@ -91,41 +125,46 @@ constexpr auto kGiveVersion = [](auto& a) {
   Give(PlatformVersion(), a.platform_version, a.platform_version_size);
 };
 
-void AddDevice(PJRT_Api& api) {
-  Implement(api.PJRT_Device_GetDescription, [](auto& a) { a.device_description = &description; });
-  Implement(api.PJRT_Device_IsAddressable, [](auto& a) { a.is_addressable = true; });
-  Implement(api.PJRT_Device_LocalHardwareId, [](auto& a) { a.local_hardware_id = 0; });
-  Implement(api.PJRT_Device_DefaultMemory, [](auto& a) { a.memory = FindMemory(); });
+void AddDevices(PJRT_Api& api) {
+  Implement(api.PJRT_Device_GetDescription, [](auto& a) { a.device_description = a.device; });
+  Implement(api.PJRT_Device_IsAddressable, [](auto& a) { a.is_addressable = a.device->is_local; });
+  Implement(api.PJRT_Device_LocalHardwareId,
+            [](auto& a) { a.local_hardware_id = a.device->index; });
+  Implement(api.PJRT_Device_DefaultMemory, [](auto& a) { a.memory = a.device->memories[0]; });
   Implement(api.PJRT_Device_AddressableMemories,
-            [](auto& a) { Give(kMemories, a.memories, a.num_memories); });
+            [](auto& a) { Give(a.device->memories, a.memories, a.num_memories); });
   Implement(api.PJRT_Device_GetAttributes, [](auto& a) {
     kNoAttributes(a);
     a.device_attributes = nullptr;
     a.attributes_deleter = [](PJRT_Device_Attributes*) {};
   });
 
-  Implement(api.PJRT_DeviceDescription_Id, [](auto& a) { a.id = 0; });
-  Implement(api.PJRT_DeviceDescription_ProcessIndex, [](auto& a) { a.process_index = 0; });
+  Implement(api.PJRT_DeviceDescription_Id, [](auto& a) { a.id = a.device_description->id; });
+  Implement(api.PJRT_DeviceDescription_ProcessIndex,
+            [](auto& a) { a.process_index = a.device_description->process; });
   Implement(api.PJRT_DeviceDescription_Attributes, kNoAttributes);
   Implement(api.PJRT_DeviceDescription_Kind,
             [](auto& a) { Give(kPlatform, a.device_kind, a.device_kind_size); });
   Implement(api.PJRT_DeviceDescription_ToString,
-            [](auto& a) { Give(kDeviceText, a.to_string, a.to_string_size); });
-  Implement(api.PJRT_DeviceDescription_DebugString,
-            [](auto& a) { Give(std::string_view("cpu:0"), a.debug_string, a.debug_string_size); });
+            [](auto& a) { Give(a.device_description->text, a.to_string, a.to_string_size); });
+  Implement(api.PJRT_DeviceDescription_DebugString, [](auto& a) {
+    Give(a.device_description->debug_text, a.debug_string, a.debug_string_size);
+  });
 }
 
 void AddMemory(PJRT_Api& api) {
   static constexpr auto kOf = [](auto& a) { return static_cast<const Memory*>(a.memory); };
-  Implement(api.PJRT_Memory_Id, [](auto& a) { a.id = kOf(a)->id; });
-  Implement(api.PJRT_Memory_Kind_Id, [](auto& a) { a.kind_id = kOf(a)->id; });
-  Implement(api.PJRT_Memory_Kind, [](auto& a) { Give(kOf(a)->kind, a.kind, a.kind_size); });
+  Implement(api.PJRT_Memory_Id,
+            [](auto& a) { a.id = kOf(a)->device->id * std::ssize(kMemoryKinds) + kOf(a)->kind; });
+  Implement(api.PJRT_Memory_Kind_Id, [](auto& a) { a.kind_id = kOf(a)->kind; });
+  Implement(api.PJRT_Memory_Kind,
+            [](auto& a) { Give(kMemoryKinds[kOf(a)->kind], a.kind, a.kind_size); });
   Implement(api.PJRT_Memory_ToString,
-            [](auto& a) { Give(kOf(a)->kind, a.to_string, a.to_string_size); });
+            [](auto& a) { Give(kMemoryKinds[kOf(a)->kind], a.to_string, a.to_string_size); });
   Implement(api.PJRT_Memory_DebugString,
-            [](auto& a) { Give(kOf(a)->kind, a.debug_string, a.debug_string_size); });
+            [](auto& a) { Give(kMemoryKinds[kOf(a)->kind], a.debug_string, a.debug_string_size); });
   Implement(api.PJRT_Memory_AddressableByDevices,
-            [](auto& a) { Give(kDevices, a.devices, a.num_devices); });
+            [](auto& a) { Give(absl::MakeSpan(&kOf(a)->device, 1), a.devices, a.num_devices); });
 }
 
 void AddTopology(PJRT_Api& api) {
@@ -133,50 +172,58 @@ void AddTopology(PJRT_Api& api) {
   Implement(api.PJRT_TopologyDescription_PlatformVersion, kGiveVersion);
   Implement(api.PJRT_TopologyDescription_Attributes, kNoAttributes);
   Implement(api.PJRT_TopologyDescription_GetDeviceDescriptions,
-            [](auto& a) { Give(kDescriptions, a.descriptions, a.num_descriptions); });
+            [](auto& a) { Give(a.topology->descriptions, a.descriptions, a.num_descriptions); });
   Implement(api.PJRT_TopologyDescription_Fingerprint,
-            [](auto& a) { a.fingerprint = std::hash<std::string>()(PlatformVersion()); });
+            [](auto& a) { a.fingerprint = std::hash<std::string>()(a.topology->text); });
   Implement(api.PJRT_TopologyDescription_Serialize, [](auto& a) {
-    GiveOwned(PlatformVersion(), a, a.serialized_topology, a.serialized_topology_deleter);
+    GiveOwned(a.topology->text, a, a.serialized_topology, a.serialized_topology_deleter);
   });
 }
 
 }  // namespace
 
-PJRT_Device* TheDevice() { return &device; }
-
-PJRT_Memory* FindMemory(std::string_view kind) {
-  Memory* found = std::ranges::find(memories, kind, &Memory::kind);
-  return found == memories.end() ? memories.data() : found;
-}
-
-std::string_view KindOf(const PJRT_Memory* memory) {
-  return static_cast<const Memory*>(memory)->kind;
+int MemoryKindOf(std::string_view kind) {
+  const auto* found = std::ranges::find(kMemoryKinds, kind);
+  return found == kMemoryKinds.end() ? 0 : static_cast<int>(found - kMemoryKinds.begin());
 }
 
 void AddClient(PJRT_Api& api) {
-  Implement(api.PJRT_Client_Create, [](auto& a) { a.client = &client; });
+  Implement(api.PJRT_Client_Create, [](auto& a) { return CreateClient(a); });
   Implement(api.PJRT_Client_Destroy, [](auto&) {});
   Implement(api.PJRT_Client_PlatformName, kGiveName);
   Implement(api.PJRT_Client_PlatformVersion, kGiveVersion);
-  Implement(api.PJRT_Client_ProcessIndex, [](auto& a) { a.process_index = 0; });
-  Implement(api.PJRT_Client_TopologyDescription, [](auto& a) { a.topology = &topology; });
-  Implement(api.PJRT_Client_Devices, [](auto& a) { Give(kDevices, a.devices, a.num_devices); });
-  Implement(api.PJRT_Client_AddressableDevices,
-            [](auto& a) { Give(kDevices, a.addressable_devices, a.num_addressable_devices); });
-  Implement(api.PJRT_Client_AddressableMemories,
-            [](auto& a) { Give(kMemories, a.addressable_memories, a.num_addressable_memories); });
-  Implement(api.PJRT_Client_LookupDevice, [](auto& a) { return FindDevice(a.id, a.device); });
-  Implement(api.PJRT_Client_LookupAddressableDevice,
-            [](auto& a) { return FindDevice(a.local_hardware_id, a.addressable_device); });
-  Implement(api.PJRT_Client_DefaultDeviceAssignment, [](auto& a) {
-    if (a.num_replicas * a.num_partitions != 1) return Unimplemented("Braze has one device");
-    a.default_assignment[0] = 0;
+  Implement(api.PJRT_Client_ProcessIndex, [](auto& a) { a.process_index = a.client->process; });
+  Implement(api.PJRT_Client_TopologyDescription, [](auto& a) { a.topology = &a.client->topology; });
+  Implement(api.PJRT_Client_Devices,
+            [](auto& a) { Give(a.client->devices, a.devices, a.num_devices); });
+  Implement(api.PJRT_Client_AddressableDevices, [](auto& a) {
+    Give(a.client->local_devices, a.addressable_devices, a.num_addressable_devices);
+  });
+  Implement(api.PJRT_Client_AddressableMemories, [](auto& a) {
+    Give(a.client->local_memories, a.addressable_memories, a.num_addressable_memories);
+  });
+  Implement(api.PJRT_Client_LookupDevice, [](auto& a) -> absl::Status {
+    BRAZE_ASSIGN_OR_RETURN(a.device, a.client->Find(a.id));
     return absl::OkStatus();
   });
-  AddDevice(api);
+  Implement(api.PJRT_Client_LookupAddressableDevice, [](auto& a) -> absl::Status {
+    BRAZE_ASSIGN_OR_RETURN(a.addressable_device,
+                           a.client->Find(a.client->local_devices[0]->id + a.local_hardware_id));
+    return absl::OkStatus();
+  });
+  Implement(api.PJRT_Client_DefaultDeviceAssignment, [](auto& a) {
+    const int count = a.num_replicas * a.num_partitions;
+    const auto& devices =
+        count <= a.client->local_devices.size() ? a.client->local_devices : a.client->devices;
+    if (count > devices.size()) return InvalidArgument("there are not ", count, " devices");
+    for (int i = 0; i < count; ++i) a.default_assignment[i] = devices[i]->id;
+    return absl::OkStatus();
+  });
+  AddDevices(api);
   AddMemory(api);
   AddTopology(api);
 }
 
 }  // namespace braze::jax
+
+void braze_jax_leave() { braze::network::Leave(); }

@@ -6,29 +6,23 @@
 #include <fstream>
 #include <mutex>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "api/c/handles.h"
 #include "api/compile.h"
 #include "api/inspect/environment.h"
 #include "api/jax/ffi.h"
 #include "api/jax/host.h"
+#include "api/jax/saved.h"
 #include "api/jax/types.h"
 #include "compiler/import/stablehlo/import.h"
 #include "compiler/ir/queries.h"
+#include "passes/devices/devices.h"
 #include "runtime/status.h"
 #include "xla/pjrt/c/pjrt_c_api_shardings_extension.h"
 
 namespace braze::jax {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr std::string_view kFormat = "mlir";
-// It is followed by the size of the options, a newline, the options and the program.
-constexpr std::string_view kSavedPrefix = "braze program ";
-// A DeviceAssignmentProto: one replica of one computation, on device 0.
-constexpr std::string_view kDeviceAssignment = "\x08\x01\x10\x01\x1a\x03\x0a\x01\x00"sv;
 
 struct Settings {
   static Settings& Get() {
@@ -42,7 +36,7 @@ struct Settings {
 
 // With BRAZE_DUMP set, makes a folder there that holds the program.
 absl::StatusOr<std::string> StartDump(const Compiled& compiled) {
-  BRAZE_ASSIGN_OR_RETURN(const std::filesystem::path folder, NewDumpFolder(compiled.name));
+  BRAZE_ASSIGN_OR_RETURN(const std::filesystem::path folder, NewDumpFolder(compiled.facts.name));
   if (folder.empty()) return "";
   if (!(std::ofstream(folder / "program.mlirbc", std::ios::binary) << compiled.program)) {
     return InvalidArgument("BRAZE_DUMP: cannot write to ", folder.string());
@@ -57,7 +51,7 @@ int64_t CountFlops(const Graph& graph) {
     if (node.kind() == OpKind::kContract) flops += 2 * MultiplyAdds(node);
     if (node.kind() == OpKind::kMap) flops += node.shape().size();
     if (node.kind() == OpKind::kReduce) flops += node.operands[0].shape().size();
-    if (node.kind() != OpKind::kControl) continue;
+    if (node.kind() != OpKind::kControl && node.op != Op::kManual) continue;
     for (const GraphPtr& region : node.regions) flops += CountFlops(*region);
   }
   return flops;
@@ -72,54 +66,90 @@ PJRT_NamedValue Cost(std::string_view name, int64_t value) {
           .value_size = 1};
 }
 
-absl::Status Load(std::string_view bytes, std::string_view xla_options,
-                  PJRT_LoadedExecutable*& loaded) {
+absl::StatusOr<Module> Import(const StableHloProgram& program, const Assignment& assignment) {
+  if (program.device_count() != std::ssize(assignment.devices())) {
+    return InvalidArgument("the program is for ", program.device_count(), " devices, but is given ",
+                           assignment.devices().size());
+  }
+  if (program.device_count() == 1) return program.Convert();
+  BRAZE_ASSIGN_OR_RETURN(Module module, program.ConvertSharded());
+  return PropagateShardings(std::move(module));
+}
+
+template <typename Array>
+std::vector<Shape> ListShapes(const std::vector<Array>& arrays) {
+  std::vector<Shape> shapes;
+  for (const Array& array : arrays) shapes.push_back(array.shape);
+  return shapes;
+}
+
+// Fills in the executable and the facts.
+absl::Status CompileProgram(Compiled& compiled) {
+  BRAZE_ASSIGN_OR_RETURN(const StableHloProgram program, StableHloProgram::Parse(compiled.program));
+  compiled.facts = {.name = program.name()};
+  CompileOptions options = compiled.compile_options;
+  options.name = program.name();
+  BRAZE_ASSIGN_OR_RETURN(options.dump_directory, StartDump(compiled));
+  BRAZE_ASSIGN_OR_RETURN(const Module module, Import(program, compiled.assignment));
+  BRAZE_ASSIGN_OR_RETURN(compiled.executable, Compile(module, options));
+  for (size_t i = 0; i < compiled.executable->results().size(); ++i) {
+    compiled.facts.result_memory_kinds.emplace_back(program.ResultMemoryKind(i));
+  }
+  compiled.facts.parameter_shardings = module.parameter_shardings;
+  compiled.facts.result_shardings = module.result_shardings;
+  compiled.facts.flops = CountFlops(*module.entry);
+  return absl::OkStatus();
+}
+
+// `saved` may be null.
+absl::Status Load(const PJRT_Client& client, std::string_view bytes, std::string_view xla_options,
+                  const SavedProgram* saved, PJRT_LoadedExecutable*& loaded) {
   const braze_options host = [] {
     const std::lock_guard lock(Settings::Get().mutex);
     return Settings::Get().options;
   }();
-  BRAZE_ASSIGN_OR_RETURN(const StableHloProgram program, StableHloProgram::Parse(bytes));
   auto compiled = std::make_shared<Compiled>(
       Compiled{.interrupt = host.interrupt,
-               .name = program.name(),
+               .compile_options = host.program.compile,
                .fingerprint = absl::StrCat(absl::Hex(std::hash<std::string_view>()(bytes))),
                .program = std::string(bytes),
                .options = std::string(xla_options)});
-
-  CompileOptions options = host.program.compile;
-  options.name = compiled->name;
-  BRAZE_ASSIGN_OR_RETURN(options.dump_directory, StartDump(*compiled));
+  BRAZE_ASSIGN_OR_RETURN(compiled->assignment, Assignment::Read(client, xla_options));
+  CompileOptions& options = compiled->compile_options;
+  compiled->assignment.Describe(options);
   options.resolve_custom_call =
-      [&](const CallSite& site) -> absl::StatusOr<std::shared_ptr<Routine>> {
-    const auto found = host.custom_calls.find(site.target);
-    if (found != host.custom_calls.end()) return MakeHostCall(found->second, site);
+      [functions =
+           host.custom_calls](const CallSite& site) -> absl::StatusOr<std::shared_ptr<Routine>> {
+    const auto found = functions.find(site.target);
+    if (found != functions.end()) return MakeHostCall(found->second, site);
     return MakeFfiCall(site);
   };
-  BRAZE_ASSIGN_OR_RETURN(const Module module, program.Convert());
-  BRAZE_ASSIGN_OR_RETURN(compiled->executable, Compile(module, options));
+  if (saved != nullptr) BRAZE_RETURN_IF_ERROR(saved->Restore(options, *compiled));
+  if (compiled->executable == nullptr) BRAZE_RETURN_IF_ERROR(CompileProgram(*compiled));
 
+  for (const auto* shardings :
+       {&compiled->facts.parameter_shardings, &compiled->facts.result_shardings}) {
+    if (shardings->empty() ||
+        shardings->front().tiles.size() == compiled->assignment.devices().size())
+      continue;
+    return InvalidArgument("this executable was saved for ", shardings->front().tiles.size(),
+                           " devices");
+  }
   for (const Parameter& parameter : compiled->executable->parameters()) {
     compiled->parameter_layouts.push_back(RowMajorLayout(parameter.shape.rank()));
   }
-  for (size_t i = 0; const Result& result : compiled->executable->results()) {
-    compiled->results.Append(result.shape, FindMemory(program.ResultMemoryKind(i++)));
+  compiled->parameter_stacks = {ListShapes(compiled->executable->parameters()),
+                                compiled->facts.parameter_shardings, compiled->assignment};
+  compiled->result_stacks = {ListShapes(compiled->executable->results()),
+                             compiled->facts.result_shardings, compiled->assignment};
+  for (size_t i = 0; const Stacks::Stack& result : compiled->result_stacks.stacks) {
+    compiled->results.Append(result.tile, MemoryKindOf(compiled->facts.result_memory_kinds[i++]));
   }
   int64_t touched = 0;
   for (const Buffer& buffer : compiled->executable->plan().buffers) touched += buffer.bytes;
-  compiled->costs = {Cost("flops", CountFlops(*module.entry)), Cost("bytes accessed", touched)};
+  compiled->costs = {Cost("flops", compiled->facts.flops), Cost("bytes accessed", touched)};
   loaded = new PJRT_LoadedExecutable{std::move(compiled)};
   return absl::OkStatus();
-}
-
-absl::Status LoadSaved(std::string_view saved, PJRT_LoadedExecutable*& loaded) {
-  const bool ours = absl::ConsumePrefix(&saved, kSavedPrefix);
-  const size_t newline = saved.find('\n');
-  size_t size = 0;
-  if (!ours || newline == saved.npos || !absl::SimpleAtoi(saved.substr(0, newline), &size) ||
-      size >= saved.size() - newline) {
-    return InvalidArgument("this executable is damaged, or was not saved by Braze");
-  }
-  return Load(saved.substr(newline + 1 + size), saved.substr(newline + 1, size), loaded);
 }
 
 void DescribeMemory(PJRT_Executable_GetCompiledMemoryStats_Args& a) {
@@ -148,16 +178,16 @@ void AddLoaded(PJRT_Api& api) {
   Implement(api.PJRT_LoadedExecutable_GetExecutable,
             [](auto& a) { a.executable = new PJRT_Executable{a.loaded_executable->compiled}; });
   Implement(api.PJRT_LoadedExecutable_AddressableDevices, [](auto& a) {
-    static const std::array devices = {TheDevice()};
-    Give(devices, a.addressable_devices, a.num_addressable_devices);
+    Give(a.executable->compiled->assignment.local_devices(), a.addressable_devices,
+         a.num_addressable_devices);
   });
   Implement(api.PJRT_LoadedExecutable_AddressableDeviceLogicalIds, [](auto& a) {
-    static PJRT_LogicalDeviceIds ids = {.replica = 0, .partition = 0};
-    a.addressable_device_logical_ids = &ids;
-    a.num_addressable_device_logical_ids = 1;
+    std::vector<PJRT_LogicalDeviceIds>& ids = a.executable->compiled->assignment.logical_ids();
+    a.addressable_device_logical_ids = ids.data();
+    a.num_addressable_device_logical_ids = ids.size();
   });
   Implement(api.PJRT_LoadedExecutable_GetDeviceAssignment, [](auto& a) {
-    GiveOwned(std::string(kDeviceAssignment), a, a.serialized_device_assignment,
+    GiveOwned(a.executable->compiled->assignment.Serialize(), a, a.serialized_device_assignment,
               a.serialized_device_assignment_deleter);
   });
 }
@@ -178,29 +208,29 @@ void AddSignature(PJRT_Api& api) {
     a.memory_kind_sizes = a.executable->compiled->results.memory_kind_sizes.data();
   });
 
-  // Without this extension, jaxlib converts each program to HLO to learn that nothing is sharded.
+  // Without this extension, jaxlib converts each program to HLO to learn its shardings.
   auto& shardings = AddExtension<PJRT_Shardings_Extension>(api, PJRT_Extension_Type_Shardings);
   Implement(shardings.PJRT_Shardings_PJRT_Executable_ParameterShardings, [](auto& a) {
-    a.num_parameters = 0;
-    a.shardings = nullptr;
-    a.sharding_sizes = nullptr;
+    Give(a.executable->compiled->parameter_stacks.proto_data, a.shardings, a.num_parameters);
+    a.sharding_sizes = a.executable->compiled->parameter_stacks.proto_sizes.data();
   });
   Implement(shardings.PJRT_Shardings_PJRT_Executable_OutputShardings, [](auto& a) {
-    a.num_outputs = 0;
-    a.shardings = nullptr;
-    a.sharding_sizes = nullptr;
+    Give(a.executable->compiled->result_stacks.proto_data, a.shardings, a.num_outputs);
+    a.sharding_sizes = a.executable->compiled->result_stacks.proto_sizes.data();
   });
 }
 
 void AddDescriptions(PJRT_Api& api) {
   Implement(api.PJRT_Executable_NumReplicas, [](auto& a) { a.num_replicas = 1; });
-  Implement(api.PJRT_Executable_NumPartitions, [](auto& a) { a.num_partitions = 1; });
+  Implement(api.PJRT_Executable_NumPartitions, [](auto& a) {
+    a.num_partitions = a.executable->compiled->assignment.devices().size();
+  });
   Implement(api.PJRT_Executable_SizeOfGeneratedCodeInBytes, [](auto& a) { a.size_in_bytes = -1; });
   Implement(api.PJRT_Executable_GetCompiledMemoryStats, [](auto& a) { DescribeMemory(a); });
   Implement(api.PJRT_Executable_GetCostAnalysis,
             [](auto& a) { Give(a.executable->compiled->costs, a.properties, a.num_properties); });
   Implement(api.PJRT_Executable_Name, [](auto& a) {
-    Give(a.executable->compiled->name, a.executable_name, a.executable_name_size);
+    Give(a.executable->compiled->facts.name, a.executable_name, a.executable_name_size);
   });
   Implement(api.PJRT_Executable_Fingerprint, [](auto& a) {
     Give(a.executable->compiled->fingerprint, a.executable_fingerprint,
@@ -221,30 +251,36 @@ void AddDescriptions(PJRT_Api& api) {
 
 }  // namespace
 
-void ResultLists::Append(const Shape& shape, PJRT_Memory* memory) {
+void ResultLists::Append(const Shape& shape, int memory_kind) {
   types.push_back(Foreign(shape.type).pjrt);
   dims.insert(dims.end(), shape.dims.begin(), shape.dims.end());
   ranks.push_back(shape.rank());
   layouts.push_back(RowMajorLayout(shape.rank()));
-  memories.push_back(memory);
-  Give(KindOf(memory), memory_kinds.emplace_back(), memory_kind_sizes.emplace_back());
+  memories.push_back(memory_kind);
+  Give(kMemoryKinds[memory_kind], memory_kinds.emplace_back(), memory_kind_sizes.emplace_back());
 }
 
 void AddExecutables(PJRT_Api& api) {
   Implement(api.PJRT_Client_Compile, [](auto& a) {
     const std::string_view format(a.program->format, a.program->format_size);
     if (format != kFormat) return Unimplemented("Braze compiles StableHLO, not '", format, "'");
-    return Load({a.program->code, a.program->code_size},
-                {a.compile_options, a.compile_options_size}, a.executable);
+    return Load(*a.client, {a.program->code, a.program->code_size},
+                {a.compile_options, a.compile_options_size}, nullptr, a.executable);
   });
   Implement(api.PJRT_Executable_Serialize, [](auto& a) {
-    const Compiled& compiled = *a.executable->compiled;
-    GiveOwned(absl::StrCat(kSavedPrefix, compiled.options.size(), "\n", compiled.options,
-                           compiled.program),
-              a, a.serialized_executable, a.serialized_executable_deleter);
+    BRAZE_ASSIGN_OR_RETURN(std::string bytes, Serialize(*a.executable->compiled));
+    GiveOwned(std::move(bytes), a, a.serialized_executable, a.serialized_executable_deleter);
+    return absl::OkStatus();
   });
   Implement(api.PJRT_Executable_DeserializeAndLoad, [](auto& a) {
-    return LoadSaved({a.serialized_executable, a.serialized_executable_size}, a.loaded_executable);
+    BRAZE_ASSIGN_OR_RETURN(
+        const SavedProgram saved,
+        SavedProgram::Open({a.serialized_executable, a.serialized_executable_size}));
+    // Other options may move it to other devices, as many as before.
+    std::string_view options(a.overridden_serialized_compile_options,
+                             a.overridden_serialized_compile_options_size);
+    if (options.empty()) options = saved.xla_options;
+    return Load(*a.client, saved.program, options, &saved, a.loaded_executable);
   });
   Implement(api.PJRT_Executable_Destroy, [](auto& a) { delete a.executable; });
   AddLoaded(api);

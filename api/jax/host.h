@@ -10,6 +10,9 @@ BRAZE_API const void* GetPjrtApi();
 // context, the user data that jaxlib passes with the run.
 BRAZE_API void braze_jax_set_options(const braze_options* options);
 
+// Tells the other processes that this one is done, and waits for them.
+BRAZE_API void braze_jax_leave();
+
 // Each handler is an `XLA_FFI_Handler*`, and all but `execute` may be null.
 BRAZE_API void braze_jax_register_handler(const char* target, void* instantiate, void* prepare,
                                           void* initialize, void* execute);

@@ -15,11 +15,6 @@ namespace braze::jax {
 PJRT_Error* NewError(absl::Status status);
 PJRT_Event* NewEvent(absl::Status status = absl::OkStatus());
 
-PJRT_Device* TheDevice();
-// There are host memories too, as on the stock backend, but they differ in name alone.
-PJRT_Memory* FindMemory(std::string_view kind = "device");
-std::string_view KindOf(const PJRT_Memory* memory);
-
 // Each fills its slots of the table.
 void AddClient(PJRT_Api& api);
 void AddBuffers(PJRT_Api& api);

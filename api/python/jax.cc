@@ -92,6 +92,7 @@ void* Pointer(const MaybeCapsule& capsule) { return capsule ? capsule->data() : 
 void DefineJax(nb::module_& module) {
   using nb::literals::operator""_a;
   module.def("start_plugin", StartPlugin);
+  module.def("leave_processes", braze_jax_leave, nb::call_guard<nb::gil_scoped_release>());
   module.def(
       "register_ffi_handler",
       [](const char* target, const nb::capsule& execute, const MaybeCapsule& instantiate,

@@ -91,6 +91,13 @@ absl::StatusOr<Module> ReplicateIfPerDevice(Module module, DeviceGrid declared) 
   return Replicate(module, declared);
 }
 
+bool IsPerDevice(const Graph& graph) {
+  bool found = false;
+  ForEachNode(graph,
+              [&](const Node& node) { found |= IsCollective(node.op) || IsDeviceId(node.op); });
+  return found;
+}
+
 bool HasManualNode(const Graph& graph) {
   bool found = false;
   ForEachNode(graph, [&](const Node& node) { found |= node.op == Op::kManual; });

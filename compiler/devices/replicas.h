@@ -14,7 +14,8 @@ absl::StatusOr<Module> Replicate(const Module& module, DeviceGrid grid);
 // or device ids outside manual nodes. Where it declares one device, its groups tell their number.
 absl::StatusOr<Module> ReplicateIfPerDevice(Module module, DeviceGrid declared);
 
-// Whether the graph, or a loop or branch in it, has a manual node.
+// These look into loops and branches too.
+bool IsPerDevice(const Graph& graph);
 bool HasManualNode(const Graph& graph);
 
 }  // namespace braze

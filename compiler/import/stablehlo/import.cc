@@ -9,6 +9,7 @@
 #include "compiler/devices/replicas.h"
 #include "compiler/import/stablehlo/converter.h"
 #include "compiler/import/stablehlo/inlining_limits.h"
+#include "compiler/import/stablehlo/op_rules.h"
 #include "compiler/import/stablehlo/readers.h"
 #include "compiler/import/stablehlo/shardings.h"
 #include "runtime/status.h"
@@ -209,11 +210,21 @@ absl::StatusOr<Module> StableHloProgram::Convert(absl::Span<const Shape> shapes)
     inputs.push_back({name, shape});
   }
   BRAZE_ASSIGN_OR_RETURN(GraphPtr graph, ConvertFunction(*program_, *entry_, inputs));
-  return ReplicateIfPerDevice({graph, ListDonations(*program_, *entry_, *graph)},
-                              {program_->replicas, program_->partitions});
+  BRAZE_ASSIGN_OR_RETURN(Module module,
+                         ReplicateIfPerDevice({graph, ListDonations(*program_, *entry_, *graph)},
+                                              {program_->replicas, program_->partitions}));
+  if (module.replicas == 1 || !is_polymorphic()) return module;
+  return Unimplemented("a program for several replicas must have static shapes");
 }
 
 int64_t StableHloProgram::device_count() const { return program_->replicas * program_->partitions; }
+
+bool StableHloProgram::may_be_per_device() const {
+  const auto is_used = [&](const mlir::OpRule& rule) {
+    return program_->strings.contains(rule.name);
+  };
+  return program_->replicas > 1 || std::ranges::any_of(mlir::CollectiveRules(), is_used);
+}
 
 absl::StatusOr<Module> StableHloProgram::ConvertSharded() const {
   BRAZE_ASSIGN_OR_RETURN(Module module, Convert());

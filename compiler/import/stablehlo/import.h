@@ -45,6 +45,8 @@ class StableHloProgram {
   // Whether any parameter has a dynamic extent.
   bool is_polymorphic() const;
   int64_t device_count() const;
+  // Whether Convert might replicate it, and so add an axis to its parameters.
+  bool may_be_per_device() const;
   // Where JAX wants a result, such as "pinned_host". Empty if the program does not say.
   std::string_view ResultMemoryKind(size_t index) const;
 
