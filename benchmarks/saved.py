@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .measure import run_binary
 from .platforms import Platform
+from .results import progress, record
 from .workloads import WORKLOADS
 
 NAMES = ["mlp_batch256", "bert_base", "resnet50", "mobilenet_v2", "gpt2_decode_step", "train_cnn", "kalman_filter"]
@@ -33,6 +34,8 @@ def _row(name: str, xla: Platform) -> str:
         # Given inputs would include the weights, and comparing those with the file's would check it ahead of the clock.
         (compiled, compiled_first), (loaded, loaded_first) = _milliseconds(*source), _milliseconds(f"{stem}.braze")
         megabytes = Path(f"{stem}.braze").stat().st_size / 1e6
+    times = {"compile": compiled, "compile_and_call": compiled_first, "load": loaded, "load_and_call": loaded_first}
+    record("saved", name, megabytes=megabytes, **{key: time / 1e3 for key, time in times.items()})
     row = f"{name:30}{megabytes:8.2f}{compiled:10.1f}{loaded:8.2f}{compiled / loaded:7.0f}x"
     return row + f"{compiled_first:10.1f}{loaded_first:8.1f}{compiled_first / loaded_first:7.1f}x"
 
@@ -44,8 +47,11 @@ def print_table(xla: Platform) -> bool:
     passed = True
     for name in NAMES:
         try:
-            print(_row(name, xla), flush=True)
+            with progress(f"saved {name}"):
+                row = _row(name, xla)
+            print(row, flush=True)
         except RuntimeError as error:
+            record("saved", name, failure=str(error))
             print(f"{name:30}FAILED {str(error)[:300]}", flush=True)
             passed = False
     return passed

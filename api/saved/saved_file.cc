@@ -191,7 +191,7 @@ absl::StatusOr<std::shared_ptr<const SavedFile>> SavedFile::Open(SharedBytes con
                                                                  std::string name, File mapped) {
   auto container = Container::Open(std::move(content), std::move(mapped));
   if (!container.ok()) return At(name, container.status());
-  const std::shared_ptr<SavedFile> file(new SavedFile);
+  std::shared_ptr<SavedFile> file(new SavedFile);
   file->name_ = std::move(name);
   file->container_ = *std::move(container);
   BRAZE_RETURN_IF_ERROR(file->Named(file->ReadIndex()));
