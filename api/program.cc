@@ -17,7 +17,7 @@ namespace braze {
 namespace {
 
 // Importing several shapes at once keeps all threads busy and the model in their caches, which
-// makes each three times cheaper than between two runs.
+// makes each several times cheaper than between two runs.
 constexpr int kShapesAhead = 8;
 // The whole model, as opposed to one of its stages.
 constexpr uint64_t kWholeModel = 0;

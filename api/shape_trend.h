@@ -1,6 +1,8 @@
-// Foresees the shapes of calls that grow by equal steps, as those of text generation do.
+// Foresees the shapes of later calls where they vary with one number, such as the length of a
+// sentence or of a growing cache.
 #pragma once
 
+#include <cstdint>
 #include <mutex>
 #include <vector>
 
@@ -12,14 +14,16 @@ namespace braze {
 // Thread-safe.
 class ShapeTrend {
  public:
-  // Takes the shapes of a call that no executable was ready for. If they continue a trend, gives
-  // the next `count`, and expects the one after those.
-  std::vector<std::vector<Shape>> Follow(absl::Span<const Shape> shapes, int count);
+  // Takes the shapes of a call that are new. If they lie on one line with the last two, gives the
+  // others in their block of `count` along it.
+  std::vector<std::vector<Shape>> Follow(absl::Span<const Shape> shapes, int64_t count);
 
  private:
   std::mutex mutex_;
-  // The extents of all inputs in a row, and how much they last grew.
-  Dims last_, step_;
+  // The extents of all inputs in a row. They have moved by multiples of `stride_` times
+  // `direction_`.
+  Dims last_, direction_;
+  int64_t stride_ = 0;
 };
 
 }  // namespace braze

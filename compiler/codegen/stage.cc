@@ -12,6 +12,10 @@ using lir::Vals;
 // Below this cost the core overlaps the iterations of a loop by itself.
 constexpr int64_t kLeastCostToInterleave = 30;
 
+// From this many rows on, a product's right operand has been copied so that its columns are
+// adjacent.
+constexpr int64_t kRowsOfPackedProduct = 24;
+
 // Adds a schedule that takes `vectors` along the last axis, in each of `rows` rows at once.
 void AddRowBlocks(std::vector<Schedule>& schedules, DimSpan dims, int width, int64_t vectors,
                   int64_t rows) {
@@ -27,6 +31,7 @@ std::vector<Schedule> Candidates(absl::Span<const Stage> stages, DimSpan dims, I
   int width = kMaxLanes;
   bool reduces = false;
   bool multiplies = false;
+  bool multiplies_matrices = false;
   bool transposes = false;
   bool gathers = false;
   int64_t cost = 0;
@@ -36,6 +41,10 @@ std::vector<Schedule> Candidates(absl::Span<const Stage> stages, DimSpan dims, I
       cost += Info(node.op).cost;
       reduces |= node.kind() == OpKind::kReduce;
       multiplies |= node.op == Op::kReduce && node.operands[0].op() == Op::kMultiply;
+      multiplies_matrices |= node.op == Op::kMultiply && node.operands[0].op() == Op::kBroadcast &&
+                             node.operands[1].op() == Op::kBroadcast &&
+                             stage.root().op == Op::kCopy &&
+                             stage.root().operands[0].op() == Op::kReduce;
       transposes |= node.op == Op::kTranspose;
       gathers |= node.op == Op::kGather;
     }
@@ -57,6 +66,12 @@ std::vector<Schedule> Candidates(absl::Span<const Stage> stages, DimSpan dims, I
   if (multiplies && !is_small) {
     // A product's register tile: as many sums as leave room for a row of one operand.
     const int64_t sums = VectorRegisters(isa) * 3 / 4;
+    // With enough rows of whole vectors nothing else comes close, and trying the rest takes longer
+    // than compiling the best.
+    if (multiplies_matrices && stages.size() == 1 && dims.size() >= 2 && dims.back() % width == 0 &&
+        dims[dims.size() - 2] >= kRowsOfPackedProduct) {
+      schedules.clear();
+    }
     for (const int64_t vectors : {int64_t{1}, int64_t{2}, sums / 6}) {
       AddRowBlocks(schedules, dims, width, vectors, std::min<int64_t>(8, sums / vectors));
     }

@@ -48,8 +48,9 @@ void AddParameters(const Frame& frame, AxisClasses& classes, Builder& b) {
   }
 }
 
-Padder::Padder(const Frame& frame, AxisClasses& classes, Builder& b, Lifter lift)
+Padder::Padder(const Frame& frame, AxisClasses& classes, Builder& b, Lifter lift, bool is_entry)
     : frame_(frame),
+      is_entry_(is_entry),
       classes_(classes),
       b_(b),
       lift_(lift),
@@ -120,7 +121,7 @@ Values Padder::PadControl(const Node& node, Values operands) {
       for (Builder& each : builders) each.Parameter(operands.back().shape());
       return builders[i].graph().parameters().back();
     };
-    results.push_back(Padder(frames[i], classes_, builders[i], capture).Run());
+    results.push_back(Padder(frames[i], classes_, builders[i], capture, false).Run());
   }
   std::vector<GraphPtr> regions;
   for (size_t i = 0; i < frames.size(); ++i) {
@@ -187,6 +188,21 @@ Expr Padder::Extent(int id) {
                    lift_(Tensor::ScalarFromBits(ElementType::kS32, own.extent))};
 }
 
+// A task that computed this would have readers in every layer, and draw them out of their kernels.
+Value Padder::Truths(int id) {
+  const AxisClass& own = classes_[id];
+  if (own.interleaved) b_.Fail(Internal("an interleaved axis has no mask"));
+  if (own.capacity > kMostLiftedBytes) return Positions({own.capacity}, 0) < Extent(id);
+  Value& truths = truths_[classes_.Root(id)];
+  if (truths) return truths;
+  const absl::StatusOr<Tensor> flags = Tensor::Allocate({ElementType::kPred, {own.capacity}});
+  b_.Fail(flags.status());
+  if (!flags.ok()) return Index(0);
+  std::fill_n(flags->data(), own.capacity, std::byte{0});
+  std::fill_n(flags->data(), own.extent, std::byte{1});
+  return truths = lift_(*flags);
+}
+
 Expr Padder::Positions(DimSpan dims, int64_t axis) {
   return {&b_, b_.Iota(Shape{ElementType::kS32}.WithDims(dims), axis)};
 }
@@ -195,7 +211,8 @@ std::optional<Expr> Padder::Truth(Value original, DimSpan axes) {
   std::optional<Expr> truth;
   for (const int64_t axis : axes) {
     if (!ClassOf(original, axis).padded()) continue;
-    const Expr along = Positions(Capacities(original), axis) < Extent(original, axis);
+    const Expr along{&b_,
+                     b_.Broadcast(Truths(frame_.Id(original, axis)), Capacities(original), {axis})};
     truth = truth ? *truth & along : along;
   }
   return truth;
@@ -246,7 +263,7 @@ std::optional<PaddedGraph> PadGraph(const Graph& graph, Sightings& sightings, ui
       number = padded.numbers.back();
     return b.Parameter(padded.numbers.emplace_back(std::move(number)).shape());
   };
-  const Values results = padding::Padder(entry, classes, b, lift).Run();
+  const Values results = padding::Padder(entry, classes, b, lift, true).Run();
   padded.module.entry = std::move(b).Build(results).value_or(nullptr);
   if (padded.module.entry == nullptr) return std::nullopt;
   for (const int cache : *caches) padded.module.donations.emplace_back(cache, -1);

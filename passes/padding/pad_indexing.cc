@@ -50,16 +50,18 @@ Values Padder::PadIndexCheck(const Node& node, Value indices) {
   CustomCallAttrs attrs = node.attrs<CustomCallAttrs>();
   CallSite site = *attrs.site;
   Values operands = {indices};
+  const auto [least, greatest] = IndexBounds(site).value_or(std::pair(0, -1));
   if (const Sighting* seen = frame_.sightings[node.id]; seen && seen->config != site.config) {
-    const auto [least, greatest] = IndexBounds(site).value_or(std::pair(0, -1));
     for (const int64_t bound : {least, greatest})
       operands.push_back(lift_(Tensor::ScalarFromBits(ElementType::kS64, bound)));
     site.config.clear();
   }
-  // The first index is a true one, so if it is out of range the error is the same.
-  if (IsPadded(node.operands[0]) && !indices.shape().empty()) {
+  // An argument's padding is zeros. Elsewhere the first index stands in, which is a true one.
+  const Value original = node.operands[0];
+  const bool passes = is_entry_ && original.op() == Op::kParameter && least <= 0 && greatest >= 0;
+  if (IsPadded(original) && !passes && !indices.shape().empty()) {
     const Value first = b_.Reshape(Fit(indices, Dims(indices.rank(), 1)), {});
-    operands[0] = Mask(indices, node.operands[0], AllAxes(indices.rank()), first);
+    operands[0] = Mask(indices, original, AllAxes(indices.rank()), first);
   }
   site.operands.clear();
   for (const Value operand : operands) site.operands.push_back(operand.shape());

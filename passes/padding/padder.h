@@ -22,7 +22,7 @@ class Padder {
   using Lifter = absl::FunctionRef<Value(Tensor)>;
 
   // The builder has all of the frame's parameters, in their padded shapes.
-  Padder(const Frame& frame, AxisClasses& classes, Builder& b, Lifter lift);
+  Padder(const Frame& frame, AxisClasses& classes, Builder& b, Lifter lift, bool is_entry);
 
   // Gives the results.
   Values Run();
@@ -64,6 +64,8 @@ class Padder {
   // As an s32, which is a parameter if the class is padded.
   Expr Extent(int id);
   Expr Extent(Value original, int64_t axis) { return Extent(frame_.Id(original, axis)); }
+  // A pred for each position along a padded axis.
+  Value Truths(int id);
   Expr Index(int64_t number) { return {&b_, b_.Splat(ElementType::kS32, number)}; }
   Expr Positions(DimSpan dims, int64_t axis);
   // Which elements of the counterpart of `original` are true ones along `axes`, unless all are.
@@ -77,12 +79,13 @@ class Padder {
   Value Take(Value x, int64_t axis, Value positions);
 
   const Frame& frame_;
+  bool is_entry_;
   AxisClasses& classes_;
   Builder& b_;
   Lifter lift_;
   ValueMap values_;
   // By the root of a class.
-  absl::flat_hash_map<int, Value> extents_;
+  absl::flat_hash_map<int, Value> extents_, truths_;
 };
 
 // Adds the frame's parameters to `b`.

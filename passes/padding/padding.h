@@ -11,8 +11,8 @@
 
 namespace braze {
 
-// Each array of the original graph lies in the leading corner of its counterpart here. What lies
-// beyond that corner in the arguments is arbitrary, and reaches no result's corner.
+// Each array of the original graph lies in the leading corner of its counterpart here. Arguments
+// have zeros beyond that corner. Other arrays may have anything, and it reaches no result's corner.
 struct PaddedGraph {
   // Takes the original arguments and then `numbers`. It donates the arguments that a result
   // extends, as it does a cache of keys and values.
