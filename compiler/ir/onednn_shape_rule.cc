@@ -42,9 +42,9 @@ absl::Status CheckTypes(const Node& node, const OneDnnAttrs& attrs, int64_t term
   const ElementType lhs = node.operands[0].type();
   const ElementType rhs = RhsShape(node).type;
   if (attrs.accumulator == kS32 && (lhs == kS8 || lhs == kU8) && rhs == kS8) {
-    return Expect(terms <= ExactDepth(lhs, rhs) && attrs.post_ops.empty() &&
+    return Expect(terms <= kDepthWithinS32 && attrs.post_ops.empty() &&
                       attrs.pass == ConvolutionPass::kForward,
-                  "cannot compute this exactly on integers");
+                  "cannot compute this on integers");
   }
   if (attrs.accumulator == kF32 && (lhs == kF32 || lhs == kBF16) &&
       std::ranges::count(std::array{kF32, kBF16, kF16, kS8, kU8, kS4, kU4}, rhs) != 0) {

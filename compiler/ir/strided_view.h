@@ -34,12 +34,14 @@ inline constexpr int64_t kWinogradTile = 4;
 bool FitsWinograd(const OneDnnAttrs& attrs, ElementType lhs);
 
 // Whether a prologue can make the rhs by panels: it is one whole matrix of `shape`, either
-// transposed or a whole number of panels wide.
+// transposed or at least a panel wide.
 inline constexpr int64_t kProloguePanel = 64;
 bool FitsPrologue(const StridedView& rhs, const Shape& shape);
 
 // How many products of two 8-bit types are sure to sum to at most 2^24. Beyond that f32 is not
 // exact, and oneDNN passes even integer sums through f32.
 int64_t ExactDepth(ElementType lhs, ElementType rhs);
+// A sum that is wanted as a float may be rounded, and only must not overflow.
+inline constexpr int64_t kDepthWithinS32 = 65536;
 
 }  // namespace braze

@@ -33,8 +33,10 @@ std::optional<Factors> ChooseFactors(Builder& b, Value lhs, Value rhs, ElementTy
   Factors factors{.whole_type = IsFloat(result) ? result : kS32,
                   .sum_type = IsFloat(result) ? kF32 : result};
   const bool use_int8 = bytes && rhs_byte == kS8 && rules.int8_kernels && HasExactInt8();
-  if (bytes && (use_int8 || IsInteger(result))) {
+  if (IsInteger(result)) {
     factors.exact_depth = ExactDepth(*lhs_byte, *rhs_byte);
+  } else if (use_int8) {
+    factors.exact_depth = kDepthWithinS32;
   }
   if (use_int8) {
     factors.lhs = b.Convert(narrow_lhs, *lhs_byte);
@@ -49,6 +51,7 @@ std::optional<Factors> ChooseFactors(Builder& b, Value lhs, Value rhs, ElementTy
   factors.lhs = lhs.type() == type ? lhs : b.Convert(narrow_lhs, type);
   // Packing converts the rhs, a panel at a time or once for all calls.
   factors.rhs = ConvertsWhileCopying(narrow_rhs.type()) ? narrow_rhs : b.Convert(narrow_rhs, type);
+  if (type == kBF16) factors.rhs = UnroundedWeights(b, factors.rhs);
   return factors;
 }
 

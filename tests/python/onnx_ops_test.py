@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 from onnx_support import RNG, check, compile_model, normal, parse, single
 
 MS = "com.microsoft."
@@ -146,7 +147,62 @@ def test_dequantized_operands_are_multiplied_as_bytes(product, x_shape, w_shape,
     constants = {"x_scale": F(0.1), "x_zero": U8(70), "w": codes(S8, *w_shape), "w_scale": normal(48)}
     check(parse(text, bias=normal(48), **constants), [codes(U8, *x_shape)], dump_directory=tmp_path)
     (simplified,) = tmp_path.glob("*-fold-constants.hlo")
-    assert re.search(r"= s32\[[\d,]+\] (dot|convolution)\(", simplified.read_text())
+    assert re.search(r"= f32\[[\d,]+\] (dot|convolution)\(", text := simplified.read_text())
+    assert f"f32{list(w_shape)}".replace(" ", "") not in text
+
+
+@pytest.mark.parametrize("dtype", [U8, S8])
+def test_long_integer_convolutions_are_exact_or_rounded_once(dtype):
+    x = np.iinfo(dtype).max - RNG.integers(2, size=(1, 256, 6, 6)).astype(dtype)
+    weights = RNG.integers(120, 128, (32, 256, 3, 3)).astype(S8)
+    windows = np.lib.stride_tricks.sliding_window_view(x.astype(I32), (3, 3), (2, 3))
+    exact = np.einsum("nchwij,ocij->nohw", windows, weights)
+    text = f"""g({np.dtype(dtype)}[1, 256, 6, 6] x) => (y, z) {{
+        y = ConvInteger(x, w) a = DequantizeLinear(x, one) b = DequantizeLinear(w, one) z = Conv(a, b)
+    }}"""
+    integers, floats = compile_model(parse(text, w=weights, one=F(1)))(x)
+    np.testing.assert_array_equal(integers, exact)
+    np.testing.assert_allclose(floats, exact, rtol=2**-22)
+
+
+def test_a_quantized_residual_block():
+    text = """g(uint8[1, 16, 12, 12] x) => (y) {
+        wide = DequantizeLinear(x, s1, z1)
+        pooled = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(wide)
+        q1 = QuantizeLinear(pooled, s1, z1)
+        a = DequantizeLinear(q1, s1, z1)
+        b = DequantizeLinear<axis = 0>(w, w_scale)
+        c = Conv<pads = [1, 1, 1, 1]>(a, b, bias)
+        q2 = QuantizeLinear(c, s2, z2)
+        d = DequantizeLinear(q2, s2, z2)
+        sum = Add(d, a)
+        r = Relu(sum)
+        y = QuantizeLinear(r, s3, z3)
+    }"""
+    constants = {"s1": F(0.031), "z1": U8(230), "s2": F(0.053), "z2": U8(127), "s3": F(0.027), "z3": U8(0)}
+    model = parse(text, w=codes(S8, 16, 16, 3, 3), w_scale=normal(16) / 500, bias=normal(16) + 2, **constants)
+    x = codes(U8, 1, 16, 12, 12)
+    (expected,) = ReferenceEvaluator(model).run(None, {"x": x})
+    assert len(np.unique(expected)) > 20
+    # A tie that the first rounding breaks the other way is two steps of the second.
+    steps = np.abs(compile_model(model)(x) - expected.astype(I32))
+    assert steps.max() <= 2 and np.count_nonzero(steps) <= 2
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 1), (2, 1, 5), (2, 3, 1), (1, 3, 1)])
+def test_elements_at_expanded_indices(shape):
+    text = """g(float[4, 3, 5] x, int64[A, B, C] few, float[2, 3, 5] rows) => (y, z) {
+        at = Expand(few, dims) y = GatherElements(x, at) z = ScatterElements<reduction = "add">(x, at, rows)
+    }"""
+    check(parse(text, dims=np.int64([2, 3, 5])), [normal(4, 3, 5), RNG.integers(-4, 4, shape), normal(2, 3, 5)])
+
+
+def test_the_logarithm_of_a_sum_of_exponentials():
+    text = "g(float[5, 3] x) => (y) { e = Exp(x) s = ReduceSum(e, axes) y = Log(s) }"
+    x = F([[0, -18, -20], [-40, -41, -42], [0, 0, 3], [-np.inf] * 3, [0, np.nan, 1]])
+    with np.errstate(all="ignore"):
+        expected = np.log(np.exp(x.astype(np.float64)).sum(1, keepdims=True))
+    np.testing.assert_allclose(compile_model(parse(text, axes=np.int64([1])))(x), expected, rtol=1e-6)
 
 
 def test_random_ops_follow_their_distributions():

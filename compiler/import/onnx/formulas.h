@@ -37,11 +37,16 @@ Expr AveragePool(const OpImporter& op, Expr x);
 // `combiner` is add or maximum, and `window` has all axes.
 Expr ReduceWindow(Op combiner, Expr x, const Window& window);
 
-// integer_products.cc. Products of bytes less their zero points, exactly and as s32.
+// ops_quantized.cc: in `type`. Later ops can ask the scope for the bytes behind the result.
+Expr DequantizeLinear(const OpImporter& op, const Quantized& x, ElementType type);
+// Those bytes, if they have one scale and it is known to be positive.
+std::optional<Quantized> UniformBytesOf(const OpImporter& op, Expr x);
+
+// integer_products.cc. Products of bytes less their zero points, as s32 or f32.
 Expr IntegerMatMul(const OpImporter& op, Expr a, const OptionalExpr& a_zero, Expr b,
-                   const OptionalExpr& b_zero);
+                   const OptionalExpr& b_zero, ElementType type);
 Expr IntegerConvolution(const OpImporter& op, Expr x, const OptionalExpr& x_zero, Expr weights,
-                        const OptionalExpr& weights_zero);
+                        const OptionalExpr& weights_zero, ElementType type);
 // The same, times their scales.
 Expr QuantizedMatMul(const OpImporter& op, const Quantized& a, const Quantized& b);
 Expr QuantizedConvolution(const OpImporter& op, const Quantized& x, const Quantized& weights);

@@ -39,7 +39,7 @@ Expr CenteredSums(const Bytes& weights, DimSpan axes) {
 }
 
 Expr Scaled(Expr product, Expr a_scale, Expr b_scale) {
-  return product.Convert(kF32) * (a_scale.Convert(kF32) * b_scale.Convert(kF32));
+  return product * (a_scale.Convert(kF32) * b_scale.Convert(kF32));
 }
 
 // What DequantizeLinear made `x` of, also through a transposition.
@@ -68,22 +68,23 @@ constexpr int64_t kMostExactTerms = 32768;
 }  // namespace
 
 Expr IntegerMatMul(const OpImporter& op, Expr a, const OptionalExpr& a_zero, Expr b,
-                   const OptionalExpr& b_zero) {
+                   const OptionalExpr& b_zero, ElementType type) {
   if (Rank(a) == 1) {
-    const Expr y = IntegerMatMul(op, Unsqueeze(a, 0), a_zero, b, b_zero);
+    const Expr y = IntegerMatMul(op, Unsqueeze(a, 0), a_zero, b, b_zero, type);
     return IndexAt(y, Rank(b) == 1 ? -1 : -2, 0);
   }
-  if (Rank(b) == 1) return IndexAt(IntegerMatMul(op, a, a_zero, Unsqueeze(b, 1), b_zero), -1, 0);
+  if (Rank(b) == 1)
+    return IndexAt(IntegerMatMul(op, a, a_zero, Unsqueeze(b, 1), b_zero, type), -1, 0);
   const Bytes lhs = Prepare(op, a, a_zero, false);
   const Bytes rhs = Prepare(op, b, b_zero, true);
-  Expr y = MatMul(lhs.values, rhs.values, kS32);
-  if (lhs.zero) y = y - *lhs.zero * CenteredSums(rhs, {-2});
-  if (rhs.zero) y = y - *rhs.zero * Reduce(Op::kAdd, a.Convert(kS32), {-1});
+  Expr y = MatMul(lhs.values, rhs.values, type);
+  if (lhs.zero) y = y - (*lhs.zero * CenteredSums(rhs, {-2})).Convert(type);
+  if (rhs.zero) y = y - (*rhs.zero * Reduce(Op::kAdd, a.Convert(kS32), {-1})).Convert(type);
   return y;
 }
 
 Expr IntegerConvolution(const OpImporter& op, Expr x, const OptionalExpr& x_zero, Expr weights,
-                        const OptionalExpr& weights_zero) {
+                        const OptionalExpr& weights_zero, ElementType type) {
   Window window = ConvolutionWindow(op, x, weights);
   const int64_t rank = Rank(x);
   const int64_t groups = op.Int("group", 1);
@@ -95,22 +96,24 @@ Expr IntegerConvolution(const OpImporter& op, Expr x, const OptionalExpr& x_zero
     x = Pad(x, 2 + i, std::exchange(window[i].pad_low, 0), std::exchange(window[i].pad_high, 0),
             Reshape(*x_zero, {}));
   }
-  Expr y = Convolve(x, kernel.values, window, groups, kS32);
-  if (input.zero)
-    y = y - Reshape(*input.zero, {}) * Along(CenteredSums(kernel, AxesFrom(1, rank)), 1, rank);
+  Expr y = Convolve(x, kernel.values, window, groups, type);
+  if (input.zero) {
+    const Expr sums = Along(CenteredSums(kernel, AxesFrom(1, rank)), 1, rank);
+    y = y - (Reshape(*input.zero, {}) * sums).Convert(type);
+  }
   if (!kernel.zero) return y;
   Dims dims = weights.dims();
   dims[0] = groups;
-  const Expr sums = Convolve(x, Full(kernel.values, 1, dims), window, groups, kS32);
-  return y - Along(*kernel.zero, 1, rank) * Repeat(sums, 1, Dim(y, 1) / groups);
+  const Expr sums = Convolve(x, Full(kernel.values, 1, dims), window, groups, type);
+  return y - Along(kernel.zero->Convert(type), 1, rank) * Repeat(sums, 1, Dim(y, 1) / groups);
 }
 
 Expr QuantizedMatMul(const OpImporter& op, const Quantized& a, const Quantized& b) {
-  return Scaled(IntegerMatMul(op, a.values, a.zero, b.values, b.zero), a.scale, b.scale);
+  return Scaled(IntegerMatMul(op, a.values, a.zero, b.values, b.zero, kF32), a.scale, b.scale);
 }
 
 Expr QuantizedConvolution(const OpImporter& op, const Quantized& x, const Quantized& weights) {
-  const Expr y = IntegerConvolution(op, x.values, x.zero, weights.values, weights.zero);
+  const Expr y = IntegerConvolution(op, x.values, x.zero, weights.values, weights.zero, kF32);
   return Scaled(y, Reshape(x.scale, {}), Along(weights.scale, 1, Rank(y)));
 }
 

@@ -229,9 +229,10 @@ constexpr OpRule kRules[] = {
 
 Expr SaturatingCast(Expr x, ElementType type) {
   const Expr wide = x.Convert(x.type() == kF64 ? kF64 : kF32);
+  if (IsInteger(type)) return wide.Convert(type);
   const auto value_of = [&](uint64_t bits) {
     // The largest finite value comes right before infinity.
-    const bool infinite = IsFloat(type) && Info(type).specials == Specials::kIeee;
+    const bool infinite = Info(type).specials == Specials::kIeee;
     return Tensor::ScalarFromBits(type, infinite ? bits - 1 : bits).number(0);
   };
   return Clamp(wide, value_of(LowestBits(type)), value_of(HighestBits(type))).Convert(type);

@@ -50,9 +50,40 @@ Exprs ImportGather(OpImporter& op) {
   return {Take(x, indices, axis)};
 }
 
+// The indices of GatherElements or ScatterElements. Where they were broadcast, as they must be to
+// address whole rows, one index stands for a window.
+struct ElementIndices {
+  ElementIndices(const OpImporter& op, int64_t axis) : positions(op[1]) {
+    const int64_t rank = Rank(positions);
+    if (positions.value.op() == Op::kBroadcast && !positions.shape().empty()) {
+      const Dims& varying = positions.value.node->attrs<AxesAttrs>().axes;
+      if (std::ranges::is_sorted(varying) && Contains(varying, axis)) {
+        attrs.window_axes = OtherAxes(rank, varying);
+        positions = positions.With(positions.value.operand(0));
+      }
+    }
+    const Dims kept = OtherAxes(rank, attrs.window_axes);
+    for (int64_t i = 0; i < std::ssize(kept); ++i) {
+      if (kept[i] == axis) continue;
+      attrs.operand_batch_axes.push_back(kept[i]);
+      attrs.indices_batch_axes.push_back(i);
+    }
+    attrs.collapsed_axes = attrs.indexed_axes = {axis};
+    attrs.index_vector_axis = std::ssize(kept);
+    positions = Positions(op, positions, Dim(op[0], axis));
+  }
+
+  Expr positions;
+  GatherAttrs attrs;
+};
+
 Exprs ImportGatherElements(OpImporter& op) {
   const int64_t axis = Axis(op.Int("axis", 0), Rank(op[0]));
-  return {TakeAlong(Reachable(op[0], op[1], axis), Positions(op, op[1], Dim(op[0], axis)), axis)};
+  const Expr x = Reachable(op[0], op[1], axis);
+  const auto [positions, attrs] = ElementIndices(op, axis);
+  Dims sizes(Rank(x), 1);
+  for (const int64_t whole : attrs.window_axes) sizes[whole] = Dim(x, whole);
+  return {Wrap(op.b(), op.b().Gather(x, positions, attrs, sizes))};
 }
 
 // For index vectors that address the axes of `x` after `batch` shared ones.
@@ -102,10 +133,10 @@ Expr ScatterWithReduction(OpImporter& op, Expr x, Expr indices, const GatherAttr
 Exprs ImportScatterElements(OpImporter& op) {
   const Expr x = op[0];
   const int64_t axis = Axis(op.Int("axis", 0), Rank(x));
-  const Dims others = OtherAxes(Rank(x), {axis});
   const Expr part = Reachable(x, op[1], axis);
-  const Expr updated = ScatterWithReduction(op, part, Positions(op, op[1], Dim(x, axis)),
-                                            {{}, {axis}, {axis}, others, others, Rank(x)});
+  Require(op[2].dims() == op[1].dims(), "its indices and updates differ in shape");
+  const auto [positions, attrs] = ElementIndices(op, axis);
+  const Expr updated = ScatterWithReduction(op, part, positions, attrs);
   if (part.dims() == x.dims()) return {updated};
   return {x.With(op.b().DynamicUpdateSlice(x, updated, Values(Rank(x), op.Scalar(kS32, 0))))};
 }

@@ -1,5 +1,7 @@
 // Quantization, and the ops on quantized arrays.
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "compiler/import/onnx/formulas.h"
 #include "runtime/element_bits.h"
@@ -65,13 +67,59 @@ Quantized LinearInputs(const OpImporter& op) {
   return x;
 }
 
+// 0 for a missing zero point, and NaN for what is not known while importing.
+double KnownScalar(const OpImporter& op, const OptionalExpr& x) {
+  if (!x) return 0;
+  const std::optional<Tensor> known = Rank(*x) == 0 ? op.scope().Known(*x) : std::nullopt;
+  return known ? known->number(0) : std::numeric_limits<double>::quiet_NaN();
+}
+
+// From a product, through its scales, its bias and its own quantization, to a residual sum.
+constexpr int kLongestRequantization = 16;
+
+bool FollowsIntegerProduct(Value x, int steps) {
+  if (x.node->kind() == OpKind::kContract) return IsInteger(x.operand(0).type());
+  return steps > 0 && x.node->kind() == OpKind::kMap &&
+         FollowsIntegerProduct(x.operand(0), steps - 1);
+}
+
+// `x * factor` for a positive scalar, which is multiplied into the scales, biases and bounds in
+// `x`.
+Expr Distribute(Expr x, Expr factor, int steps) {
+  const Node& node = *x.value.node;
+  const auto inner = [&](int i) { return Distribute(x.With(node.operands[i]), factor, steps - 1); };
+  const auto is_small = [](Value v) { return v.shape().rank() == 0 || v.op() == Op::kBroadcast; };
+  if (steps == 0) return x * factor;
+  if (node.op == Op::kBroadcast) return x.With(x.builder->Clone(node, {inner(0)})[0]);
+  if (node.op == Op::kMultiply && is_small(node.operands[1])) {
+    return x.With(node.operands[0]) * inner(1);
+  }
+  if (node.op != Op::kAdd && node.op != Op::kMaximum && node.op != Op::kMinimum) return x * factor;
+  // One step on the right keeps the work linear.
+  const Expr right = x.With(node.operands[1]);
+  return Map(node.op, inner(0), Distribute(right, factor, 1));
+}
+
 Exprs ImportQuantizeLinear(OpImporter& op) {
   const auto [x, scale, zero] = LinearInputs(op);
   const ElementType type = op.Type("output_dtype", zero ? zero->type() : kU8);
   const ElementType precision =
       op.Type("precision", BitWidth(scale.type()) == 16 ? scale.type() : kF32);
-  const Expr ratio = x.Convert(precision) / scale.Convert(precision);
-  if (IsInteger(type)) return {Round(ratio, zero, type)};
+  const double known_scale = KnownScalar(op, scale);
+  const bool is_plain = IsInteger(type) && x.type() == kF32 && precision == kF32 &&
+                        known_scale > 0 && std::isnormal(static_cast<float>(1 / known_scale));
+  if (const std::optional<Quantized> source = is_plain ? UniformBytesOf(op, x) : std::nullopt) {
+    if (source->values.type() == type && KnownScalar(op, source->scale) == known_scale &&
+        KnownScalar(op, source->zero) == KnownScalar(op, zero)) {
+      return {source->values};
+    }
+  }
+  // An integer product has rounded its scales already, so one more goes into them.
+  const Expr ratio = is_plain && FollowsIntegerProduct(x, kLongestRequantization)
+                         ? Distribute(x, x.Like(1 / known_scale), kLongestRequantization)
+                         : x.Convert(precision) / scale.Convert(precision);
+  if (IsInteger(type))
+    return {Round(ratio, KnownScalar(op, zero) == 0 ? std::nullopt : zero, type)};
   const Expr sum = Plus(Widen(ratio), zero);
   return {op.Flag("saturate", true) ? SaturatingCast(sum, type) : sum.Convert(type)};
 }
@@ -79,13 +127,9 @@ Exprs ImportQuantizeLinear(OpImporter& op) {
 Exprs ImportDequantizeLinear(OpImporter& op) {
   const Quantized x = LinearInputs(op);
   const ElementType scale_type = x.scale.type();
-  const Expr y =
-      Dequantize(x).Convert(op.Type("output_dtype", BitWidth(scale_type) > 8 ? scale_type : kF32));
-  const bool is_bytes = x.values.type() == kS8 || x.values.type() == kU8;
-  if (is_bytes && op.Int("block_size", 0) == 0 && (!x.zero || x.zero->dims() == x.scale.dims())) {
-    op.scope().dequantized()[y] = x;
-  }
-  return {y};
+  const ElementType type = op.Type("output_dtype", BitWidth(scale_type) > 8 ? scale_type : kF32);
+  if (op.Int("block_size", 0) != 0) return {Dequantize(x).Convert(type)};
+  return {DequantizeLinear(op, x, type)};
 }
 
 Quantized QuantizeByRange(Expr x) {
@@ -106,11 +150,11 @@ Exprs ImportDynamicQuantizeLinear(OpImporter& op) {
 
 Exprs ImportMatMulInteger(OpImporter& op) {
   const OptionalExpr a_zero = ParameterAt(op, 2, true);
-  return {IntegerMatMul(op, op[0], a_zero, op[1], ParameterAt(op, 3))};
+  return {IntegerMatMul(op, op[0], a_zero, op[1], ParameterAt(op, 3), kS32)};
 }
 
 Exprs ImportConvInteger(OpImporter& op) {
-  return {IntegerConvolution(op, op[0], op.Optional(2), op[1], op.Optional(3))};
+  return {IntegerConvolution(op, op[0], op.Optional(2), op[1], op.Optional(3), kS32)};
 }
 
 Exprs ImportQLinearMatMul(OpImporter& op) {
@@ -121,14 +165,14 @@ Exprs ImportQLinearMatMul(OpImporter& op) {
 // The bias is in the product's own scale.
 Expr Requantize(const OpImporter& op, Expr sums, Expr scale, size_t result_scale) {
   const Expr multiplier = op.Has(result_scale) ? scale / op.ScalarAt(result_scale) : scale;
-  const Expr y = sums.Convert(kF32) * multiplier;
+  const Expr y = sums * multiplier;
   return op.Has(result_scale) ? Round(y, op.ScalarAt(result_scale + 1), op[result_scale + 1].type())
                               : y;
 }
 
 Exprs ImportQLinearConv(OpImporter& op) {
-  Expr sums = IntegerConvolution(op, op[0], op[2], op[3], op[5]);
-  if (op.Has(8)) sums = sums + Along(op[8], 1, Rank(sums));
+  Expr sums = IntegerConvolution(op, op[0], op[2], op[3], op[5], kF32);
+  if (op.Has(8)) sums = Plus(sums, Along(op[8], 1, Rank(sums)));
   return {Requantize(op, sums, op.ScalarAt(1) * Along(op[4], 1, Rank(sums)), 6)};
 }
 
@@ -137,7 +181,7 @@ Exprs ImportQGemm(OpImporter& op) {
   const Quantized b = TripleAt(op, 3);
   const auto turned = [](Expr x, bool turn) { return turn ? Transpose(x, {1, 0}) : x; };
   const Expr sums = IntegerMatMul(op, turned(a.values, op.Flag("transA")), a.zero,
-                                  turned(b.values, op.Flag("transB")), b.zero);
+                                  turned(b.values, op.Flag("transB")), b.zero, kF32);
   return {Requantize(op, Plus(sums, op.Optional(6)), a.scale * op.Float("alpha", 1) * b.scale, 7)};
 }
 
@@ -238,6 +282,21 @@ constexpr OpRule kRules[] = {
 };
 
 }  // namespace
+
+Expr DequantizeLinear(const OpImporter& op, const Quantized& x, ElementType type) {
+  const Expr y = Dequantize(x).Convert(type);
+  const bool is_bytes = x.values.type() == kS8 || x.values.type() == kU8;
+  if (is_bytes && (!x.zero || x.zero->dims() == x.scale.dims())) op.scope().dequantized()[y] = x;
+  return y;
+}
+
+std::optional<Quantized> UniformBytesOf(const OpImporter& op, Expr x) {
+  const auto found = op.scope().dequantized().find(x);
+  if (found == op.scope().dequantized().end()) return std::nullopt;
+  const Quantized source = found->second;
+  const auto scale = static_cast<float>(KnownScalar(op, source.scale));
+  return scale > 0 && std::isnormal(scale * 256) ? std::optional(source) : std::nullopt;
+}
 
 absl::Span<const OpRule> QuantizedRules() { return kRules; }
 

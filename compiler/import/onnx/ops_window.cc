@@ -164,7 +164,10 @@ Expr MaxPoolIndices(const OpImporter& op, Expr x, const Window& window) {
 
 Exprs ImportMaxPool(OpImporter& op) {
   const Window window = OverSpace(PoolingWindow(op, op[0]));
-  Exprs outputs = {ReduceWindow(Op::kMaximum, op[0], window)};
+  std::optional<Quantized> bytes = UniformBytesOf(op, op[0]);
+  if (bytes) bytes->values = ReduceWindow(Op::kMaximum, bytes->values, window);
+  Exprs outputs = {bytes ? DequantizeLinear(op, *bytes, op[0].type())
+                         : ReduceWindow(Op::kMaximum, op[0], window)};
   if (op.Wants(1)) outputs.push_back(MaxPoolIndices(op, op[0], window));
   return outputs;
 }
