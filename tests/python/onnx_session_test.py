@@ -239,6 +239,24 @@ def test_paths_providers_and_the_optimized_model(tmp_path):
         assert braze.InferenceSession(path, options).run(["y"], {"x": np.float32([2])}) == [-2]
 
 
+def test_profiling(tmp_path):
+    options = braze.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "run")
+    session = braze.InferenceSession(simple(), options)
+    session.run(None, {"x": normal(8)})
+    assert session.end_profiling() == str(*tmp_path.glob("run_*.json"))
+    assert '"dur"' in next(tmp_path.iterdir()).read_text()
+
+
+def test_a_saved_model_is_the_same_session(tmp_path):
+    braze.compile(model()).save(tmp_path / "m.braze")
+
+    def use(session):
+        return described(session.get_inputs() + session.get_outputs()), session.run(None, FEED)
+
+    np.testing.assert_equal(use(braze.InferenceSession(tmp_path / "m.braze")), use(braze.InferenceSession(model())))
+
+
 def test_bf16_is_asked_for_by_an_entry():
     data = parse("g(float[64, 64] x) => (y) { y = MatMul(x, w) }", w=normal(64, 64)).SerializeToString()
     options, x = braze.SessionOptions(), normal(64, 64)

@@ -34,6 +34,10 @@ def test_wheel(tmp_path):
     assert "f32[32,10]" in output(site / "bin/braze", "run", ROOT / "examples/mlp.hlo", **variables)
     script = "import braze, jax.numpy as j; print(braze.__file__, (j.eye(99) @ j.cos(j.zeros((99, 99)))).sum())"
     assert output(sys.executable, "-c", script, **variables) == f"{site}/braze/__init__.py 9801.0\n"
+    script = (
+        "import torch; print(torch.compile(torch.neg, backend='braze', options={'fallback': False})(torch.ones(1)))"
+    )
+    assert output(sys.executable, "-c", script, **variables) == "tensor([-1.])\n"
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,13 @@
 
 import copy
 import gc
+import re
 import weakref
+from pathlib import Path
 
 import pytest
 import torch
-from braze import _torch_program
+from braze import _torch, _torch_ops, _torch_program
 from torch import nn
 from torch.nn import functional as F
 
@@ -231,6 +233,41 @@ def test_pytorch_runs_custom_ops_complex_numbers_and_random_ones(parts):
 def test_an_index_out_of_range_raises_what_pytorch_does():
     with pytest.raises(IndexError):
         compiled(nn.Embedding(5, 3))(torch.tensor([1, 5]))
+
+
+def test_assignments_to_slices_broadcast(parts):
+    def function(x, row):
+        y = x.clone()
+        y[:, 1:3] = row
+        y[0] = 2
+        return y
+
+    check(function, [torch.randn(3, 4), torch.tensor([5])])
+    assert len(parts) == 1
+
+
+def test_what_the_exporter_would_get_wrong_is_left_to_pytorch():
+    def function(x):
+        return F.avg_pool2d(x, 2, divisor_override=3), (x * 1e-9).log1p() * 1e9, x.copysign(-x), x.amax()
+
+    check(function, [torch.randn(1, 2, 4, 4)])
+
+
+def test_a_part_that_fails_to_export_is_left_to_pytorch_or_an_error(monkeypatch):
+    def refuse(*_):
+        raise ValueError("no way")
+
+    monkeypatch.setattr(_torch, "export", refuse)
+    with pytest.warns(UserWarning, match="PyTorch runs a part of the model, because: no way"):
+        check(lambda x: x.sin(), [torch.ones(2)])
+    with pytest.raises(Exception, match="no way"):
+        compiled(lambda x: x.cos(), fallback=False)(torch.ones(2))
+
+
+def test_the_docs_list_the_ops():
+    page = (Path(__file__).parents[2] / "docs/pytorch.md").read_text()
+    listed = set(re.findall(r"`(\w+)`", page[page.index("Braze takes these") : page.index("The exporter translates")]))
+    assert listed == {op.overloadpacket.__name__ for op in (*_torch_ops.TAKEN, *_torch_ops.DECOMPOSED)}
 
 
 def test_unknown_options():

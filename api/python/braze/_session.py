@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import threading
+import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -112,6 +113,8 @@ class InferenceSession:
             raise _translated(error, capi.InvalidProtobuf) from None
         self._describe()
         self._overriding: dict[frozenset[str], _core.Program] = {}
+        self._profiles = self._session_options.enable_profiling
+        self._last_run: tuple[_core.Program, list[Any]] | None = None
         if copy := self._session_options.optimized_model_filepath:
             self._save(path_or_bytes, copy)
 
@@ -195,7 +198,7 @@ class InferenceSession:
         user_data: Any,
         run_options: RunOptions | None = None,
     ) -> None:
-        """Another thread calls `callback` with the results, `user_data`, and the error's message or ""."""
+        """Another thread calls `callback` with the results, `user_data`, and the error's message if there is one."""
         feed = dict(input_feed)
         self._require_all_inputs(feed)
 
@@ -245,9 +248,12 @@ class InferenceSession:
             program = self._program_for(frozenset(feed).difference(self._input_names))
             inputs = [feed[name] for name, _, _ in program.inputs()]
         try:
-            return program.run(inputs, out)
+            results = program.run(inputs, out)
         except _core.Error as error:
             raise _translated(error) from None
+        if self._profiles:
+            self._last_run = program, inputs
+        return results
 
     def _program_for(self, overridden: frozenset[str]) -> _core.Program:
         if (program := self._overriding.get(overridden)) is None:
@@ -310,4 +316,12 @@ class InferenceSession:
     enable_fallback = disable_fallback
 
     def end_profiling(self) -> str:
-        return ""
+        """Writes a trace of the last run's steps, by running it again, and gives the file's name if there was one."""
+        last_run, self._last_run, self._profiles = self._last_run, None, False
+        if last_run is None:
+            return ""
+        program, inputs = last_run
+        path = self._session_options.profile_file_prefix + time.strftime("_%Y-%m-%d_%H-%M-%S.json")
+        with open(path, "w") as file:
+            file.write(program.report(inputs, 0.1, "trace"))
+        return path

@@ -29,7 +29,7 @@ def backend(
     """`options` are the fields of `Settings`. Inductor's modes mean nothing here."""
     settings = Settings(**(options or {}))
     compiler = aot_autograd(
-        inference_compiler=lambda graph, _: make_boxed_func(_Splitter(graph, settings).split().forward),
+        inference_compiler=lambda graph, _: make_boxed_func(Splitter(graph, settings).split().forward),
         fw_compiler=_with_gradients,
         bw_compiler=lambda graph, _: make_boxed_func(graph.forward),
         decompositions=decompositions(),
@@ -56,7 +56,7 @@ def _weights(module: fx.GraphModule) -> set[fx.Node]:
     return {inputs[i] for i in metadata.static_input_indices if not metadata.input_info[i].mutates_data}
 
 
-class _Splitter:
+class Splitter:
     """Copies a graph, with one call in place of each run of ops that Braze takes."""
 
     def __init__(self, module: fx.GraphModule, settings: Settings) -> None:

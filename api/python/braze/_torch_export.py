@@ -1,4 +1,4 @@
-"""Which ATen ops Braze takes, and their way through PyTorch's exporter to ONNX."""
+"""The way of ATen ops through PyTorch's exporter to ONNX."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ import torch
 from torch import fx
 from torch.export import graph_signature as signature
 from torch.onnx._internal.exporter import _core as exporter
-from torch.onnx._internal.exporter import _decomp, _registration
+from torch.onnx._internal.exporter import _registration
+
+from braze import _torch_ops
 from torch.utils._pytree import tree_leaves
 
 try:
@@ -24,12 +26,10 @@ except ImportError as error:
 
 aten = torch.ops.aten
 
+_OPSET = 23
 _TYPES = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 _TYPES |= {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
-
-# These depend on how a tensor lies in memory, of which ONNX knows nothing.
-_STRIDED = {aten.as_strided, aten.as_strided_copy, aten.as_strided_scatter, aten.resize}
 
 
 def _attention(
@@ -46,24 +46,21 @@ def _attention(
     return result, opset23.Constant(value_float=0.0)
 
 
+def _copy(self: Any, src: Any, non_blocking: bool = False) -> Any:
+    """The exporter's own does not broadcast."""
+    return opset23.Expand(opset23.CastLike(src, self), opset23.Shape(self))
+
+
 @functools.cache
 def _registry() -> Any:
-    registry = _registration.ONNXRegistry.from_torchlib(opset_version=23)
+    registry = _registration.ONNXRegistry.from_torchlib(opset_version=_OPSET)
     registry.register_op(aten._scaled_dot_product_flash_attention_for_cpu.default, _attention)
+    registry.register_op(aten.copy.default, _copy)
     return registry
 
 
-def _draws_numbers(op: Any) -> bool:
-    is_attention = op is aten._scaled_dot_product_flash_attention_for_cpu.default
-    return torch.Tag.nondeterministic_seeded in op.tags and not is_attention
-
-
-@functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
-    """Of the ops that the exporter does not translate."""
-    table = _decomp.create_onnx_friendly_decomposition_table(set(_decomp.get_onnx_implemented_overloads(_registry())))
-    known = torch._decomp.decomposition_table
-    return {op: known[op] for op in table if op in known and not _draws_numbers(op) and not op._schema.is_mutable}
+    return torch._decomp.get_decompositions(_torch_ops.DECOMPOSED)
 
 
 class Place(enum.Enum):
@@ -84,14 +81,17 @@ def place_of(node: fx.Node, places: Mapping[fx.Node, Place]) -> Place:
     op = node.target
     if op is operator.getitem:
         return places[node.all_input_nodes[0]]
-    values = tree_leaves([n.meta.get("val") for n in (node, *node.all_input_nodes)])
+    operands = tree_leaves([operand.meta.get("val") for operand in node.all_input_nodes])
+    values = tree_leaves([node.meta.get("val")]) + operands
     if node.op != "call_function" or not all(map(_is_plain, values)) or node.meta.get("unbacked_bindings"):
         return Place.PYTORCH
     if not _registry().is_registered(op):
         return Place.PYTORCH
     if not isinstance(op, torch._ops.OpOverload):
         return Place.PYTORCH if any(isinstance(value, torch.Tensor) for value in values) else Place.ANYWHERE
-    if op.overloadpacket in _STRIDED or _draws_numbers(op) or op is aten._local_scalar_dense.default:
+    # The exporter's translations often stumble over tensors without elements.
+    is_empty = any(isinstance(value, torch.Tensor) and str(value.numel()) == "0" for value in values[:1] + operands)
+    if is_empty or op not in _torch_ops.TAKEN or not _torch_ops.TAKEN[op](node):
         return Place.PYTORCH
     return Place.ANYWHERE if op.is_view or not isinstance(values[0], torch.Tensor) else Place.BRAZE
 
@@ -214,4 +214,5 @@ def _to_onnx(graph: fx.Graph, results: Sequence[fx.Node]) -> bytes:
     with warnings.catch_warnings(action="ignore"):
         exporter._fx_passes.insert_type_promotion_nodes(program.graph_module)
         model = exporter._exported_program_to_onnx_program(program, registry=_registry())
+    model.model.opset_imports.setdefault("", _OPSET)
     return model.model_proto.SerializeToString()
