@@ -82,6 +82,7 @@ def main() -> int:
     c_family = [path for path in files if path.suffix in (".c", ".cc", ".h")]
     bazel = [path for path in files if path.suffix in (".bazel", ".bzl", ".BUILD") or path.name == "WORKSPACE"]
     python = [path for path in files if path.suffix in (".py", ".pyi")]
+    web = [path for path in files if path.suffix in (".html", ".css", ".js")]
     typed = [path for path in python if path.parts[0] != "tests"]
     fix = options.fix
     checks = [
@@ -89,6 +90,7 @@ def main() -> int:
         (["buildifier", "-mode=fix" if fix else "-mode=check"], bazel),
         (["ruff", "check", "--no-cache", *(["--fix"] if fix else [])], python),
         (["ruff", "format", "--no-cache", *([] if fix else ["--diff"])], python),
+        ([str(CACHE / "web/bin/biome"), "check", "--error-on-warnings", *(["--write"] if fix else [])], web),
         (["mypy", "--explicit-package-bases", f"--cache-dir={CACHE / 'mypy'}"], typed),
     ]
     failed = [command[0] for command, paths in checks if paths and not run(*command, *paths)]

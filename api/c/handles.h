@@ -52,6 +52,8 @@ struct braze_model {
       : model(std::move(loaded)), parameters(braze::ViewOf(model.parameters())) {}
 
   braze::Model model;
+  // Its file's, for reports.
+  std::string name;
   std::vector<braze_parameter> parameters;
 };
 

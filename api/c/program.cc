@@ -43,7 +43,8 @@ braze_error* NewModel(const absl::StatusOr<Model>& loaded, braze_model** model) 
   return ToError(loaded.status());
 }
 
-absl::Status NewProgram(const braze_model& model, const braze_options& given, braze_program** handle) {
+absl::Status NewProgram(const braze_model& model, const braze_options& given,
+                        braze_program** handle) {
   ProgramOptions options = given.program;
   options.compile.name = model.name;
   options.compile.resolve_custom_call =

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_format.h"
 #include "api/cli/commands.h"
-#include "api/cli/inspected_job.h"
 #include "api/cli/results.h"
+#include "api/inspect/inspected_program.h"
 #include "nlohmann/json.hpp"
 #include "runtime/progress.h"
 #include "runtime/status.h"
@@ -18,11 +18,12 @@ using Reference = CheckOptions::Reference;
 // With a mean error beyond this allowed, agreement says little.
 constexpr double kLooseTolerance = 0.1;
 
-absl::StatusOr<Verdict> CheckWhole(const Job& job,
-                                   const std::shared_ptr<const Executable>& executable,
+// What is judged is the executable that `run` uses, so a saved model's own code too.
+absl::StatusOr<Verdict> CheckWhole(const Job& job, const Executable& executable,
                                    absl::Span<const Tensor> arguments,
                                    const CheckOptions& options) {
-  BRAZE_ASSIGN_OR_RETURN(auto actual, InspectedJob{job.program, executable}.Call(arguments));
+  BRAZE_ASSIGN_OR_RETURN(const std::vector<Tensor> copies, executable.CopyDonated(arguments));
+  BRAZE_ASSIGN_OR_RETURN(std::vector<Tensor> actual, executable.Run(copies));
   BRAZE_ASSIGN_OR_RETURN(const Module module, job.program->Import(job.shapes));
   return Check(module, arguments, options, std::move(actual));
 }
@@ -30,18 +31,19 @@ absl::StatusOr<Verdict> CheckWhole(const Job& job,
 // One for each stage, on the arguments that a run gives it.
 absl::StatusOr<std::vector<Verdict>> Judge(const Job& job, const CheckOptions& options) {
   BRAZE_ASSIGN_OR_RETURN(const std::vector<Tensor> arguments, job.Arguments());
+  BRAZE_ASSIGN_OR_RETURN(const auto executable, job.Compile());
   const Progress progress("checking");
   std::vector<Verdict> verdicts;
-  BRAZE_ASSIGN_OR_RETURN(const auto executable, job.Compile());
   if (executable != nullptr) {
     BRAZE_ASSIGN_OR_RETURN(verdicts.emplace_back(),
-                           CheckWhole(job, executable, arguments, options));
+                           CheckWhole(job, *executable, arguments, options));
     return verdicts;
   }
-  BRAZE_ASSIGN_OR_RETURN(const InspectedJob staged, InspectedJob::Create(job, true));
-  BRAZE_RETURN_IF_ERROR(staged.Call(arguments).status());
-  Progress stages("stage", std::ssize(*staged.inspections));
-  for (const auto& stage : *staged.inspections) {
+  BRAZE_ASSIGN_OR_RETURN(const auto staged, InspectedProgram::Create(*job.program, job.shapes,
+                                                                     /*keep_arguments=*/true));
+  BRAZE_RETURN_IF_ERROR(staged.Call(arguments));
+  Progress stages("stage", std::ssize(staged.inspections()));
+  for (const auto& stage : staged.inspections()) {
     stages.Advance();
     const std::optional<std::vector<Tensor>> own = stage->timeline->arguments();
     if (!own) return absl::ResourceExhaustedError("out of memory for the arguments of a stage");

@@ -15,6 +15,7 @@ struct RunFlags {
   std::string output;
   std::string expect;
   double tolerance = 1e-4;
+  bool json = false;
 };
 absl::Status RunCommand(const Job& job, const RunFlags& flags);
 

@@ -28,8 +28,9 @@ double Amplitude(const Shape& shape) {
   return std::sqrt(3.0 / static_cast<double>(std::max<int64_t>(fan_in, 3)));
 }
 
-uint64_t ElementBits(ElementType type, double amplitude, uint64_t random) {
-  if (!IsFloat(type)) return random & std::min<uint64_t>(7, HighestBits(type));
+uint64_t ElementBits(ElementType type, double amplitude, int integer_bits, uint64_t random) {
+  if (!IsFloat(type))
+    return random & std::min((uint64_t{1} << integer_bits) - 1, HighestBits(type));
   const double value = amplitude * 0x1p-63 * static_cast<double>(static_cast<int64_t>(random));
   if (type == ElementType::kF32) return std::bit_cast<uint32_t>(static_cast<float>(value));
   const bool has_sign = Info(type).specials != Specials::kPowersOfTwoOnly;
@@ -38,7 +39,8 @@ uint64_t ElementBits(ElementType type, double amplitude, uint64_t random) {
 
 }  // namespace
 
-absl::StatusOr<Tensor> RandomTensor(const Shape& shape, uint64_t seed, int stream) {
+absl::StatusOr<Tensor> RandomTensor(const Shape& shape, uint64_t seed, int stream,
+                                    int integer_bits) {
   BRAZE_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(shape));
   if (shape.empty()) return tensor;
   const ElementType type = RealType(shape.type);
@@ -48,7 +50,7 @@ absl::StatusOr<Tensor> RandomTensor(const Shape& shape, uint64_t seed, int strea
   ParallelFor(DefaultThreadCount(), CeilDiv(count, kElementsPerTask), [&](int64_t task, int) {
     const int64_t end = std::min(count, (task + 1) * kElementsPerTask);
     for (int64_t i = task * kElementsPerTask; i < end; ++i) {
-      tensor.set_bits(i, ElementBits(type, amplitude, SplitMix(stream_seed, i)));
+      tensor.set_bits(i, ElementBits(type, amplitude, integer_bits, SplitMix(stream_seed, i)));
     }
   });
   return tensor;

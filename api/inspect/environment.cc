@@ -73,7 +73,7 @@ class ProcessProfile {
       if (path == kStandardError) {
         std::fputs(ToTable(profile).c_str(), stderr);
       } else {
-        status.Update(WriteText(path, ToFormOf(path, profile)));
+        status.Update(WriteText(path, FormatOfFile(path)(profile)));
       }
     }
     return status;
@@ -114,7 +114,7 @@ absl::Status Publish(const std::shared_ptr<Inspection>& inspection, const Compil
   if (!options.dump_directory.empty()) {
     const Profile profile = Profile::Explain({inspection});
     for (const char* file : {"/explain.txt", "/explain.json", "/explain.html", "/explain.dot"})
-      BRAZE_RETURN_IF_ERROR(WriteText(options.dump_directory + file, ToFormOf(file, profile)));
+      BRAZE_RETURN_IF_ERROR(WriteText(options.dump_directory + file, FormatOfFile(file)(profile)));
   }
   const std::string files = Setting("BRAZE_PROFILE");
   if (files.empty()) return absl::OkStatus();

@@ -20,10 +20,11 @@ std::string Describe(const Work& work) {
                       Amount(work.bytes, "B"));
 }
 
-// "dot h1", but "dot" where the line already has the name or the name only repeats the op's.
+// "dot h1", but "dot" where the line already has the name, or there is no text to find it in.
 std::string Mention(const SourceOp& op) {
   const std::string& name = op.origin.name;
-  const bool is_news = !name.empty() && name != Name(op.op) && !op.Line().ends_with(name + "'");
+  const bool is_news = !name.empty() && !op.origin.place.empty() && name != Name(op.op) &&
+                       !op.Line().ends_with(name + "'");
   return absl::StrCat(op.op, is_news ? " " : "", is_news ? name : "");
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "api/inspect/profile.h"
 
 namespace braze {
@@ -25,8 +25,14 @@ std::string ToHtml(const Profile& profile);
 // The steps as a graph for Graphviz.
 std::string ToDot(const Profile& profile);
 
-// The form that the end of a file's name asks for: .html, .dot, trace.json, .json, or else text.
-std::string ToFormOf(std::string_view path, const Profile& profile);
+// The table if the profile is timed, and else the explanation.
+std::string ToText(const Profile& profile);
+
+using Format = std::string (*)(const Profile& profile);
+// "text", "json", "html", "dot" or "trace".
+absl::StatusOr<Format> FindFormat(std::string_view name);
+// By the end of the name: trace.json, .json, .html, .dot, or anything else for text.
+Format FormatOfFile(std::string_view path);
 
 absl::Status WriteText(const std::string& path, std::string_view text);
 

@@ -1,7 +1,8 @@
 #include "nlohmann/json.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "api/inspect/formats.h"
@@ -115,6 +116,7 @@ std::string ToJson(const Profile& profile) {
     for (const auto& [bytes, rate] : limits->bandwidths)
       bandwidths.push_back({{"working_set_bytes", bytes}, {"bytes_per_second", rate}});
     json["total_ms"] = 1e3 * profile.Total();
+    json["between_stages_ms"] = 1e3 * profile.between_stages;
     json["calls"] = profile.calls > 0 ? Json(profile.calls) : Json();
     json["limits"] = {{"threads", limits->threads},
                       {"flops_per_second", limits->flops},
@@ -127,18 +129,19 @@ std::string ToJson(const Profile& profile) {
 }
 
 std::string ToTrace(const Profile& profile) {
-  int64_t epoch = std::numeric_limits<int64_t>::max();
+  // Of all programs together: about 80 MB.
+  constexpr size_t kMostEvents = 500'000;
+  std::vector<std::pair<Timeline::Event, const ProgramProfile*>> events;
   for (const ProgramProfile& program : profile.programs) {
-    for (const Timeline::Event& event : program.events) epoch = std::min(epoch, event.start);
+    for (const Timeline::Event& event : program.events) events.emplace_back(event, &program);
   }
+  std::ranges::sort(events, {},
+                    [](auto& one) { return std::pair(one.first.start, one.first.step); });
+  events.resize(std::min(events.size(), kMostEvents));
   std::string text = R"({"displayTimeUnit":"ns","traceEvents":[)"
                      R"({"name":"process_name","ph":"M","pid":1,"args":{"name":"braze"}})";
-  for (const ProgramProfile& program : profile.programs) {
-    std::vector<Timeline::Event> events = program.events;
-    std::ranges::sort(events, {}, [](auto& event) { return std::pair(event.start, event.step); });
-    for (const Timeline::Event& event : events)
-      absl::StrAppend(&text, ",\n", EventJson(program, event, epoch).dump());
-  }
+  for (const auto& [event, program] : events)
+    absl::StrAppend(&text, ",\n", EventJson(*program, event, events[0].first.start).dump());
   return text + "]}\n";
 }
 

@@ -64,6 +64,8 @@ struct Profile {
   std::optional<MachineLimits> limits;
   // Totals are means over this many calls of a model, or sums over a whole process if it is 0.
   int64_t calls = 0;
+  // What a call spends between its stages.
+  double between_stages = 0;
 };
 
 }  // namespace braze

@@ -86,6 +86,9 @@ std::string Header(const Profile& profile) {
   return absl::StrCat(
       subject, ": ", Duration(profile.Total()),
       profile.calls > 0 ? " a call, over " + Count(profile.calls, "call") : " in all",
+      profile.between_stages > 0
+          ? ", and " + Duration(profile.between_stages) + " between the stages"
+          : "",
       "\nlimits of ", Count(limits.threads, "thread"), ": ", Amount(limits.flops, "FLOP/s"),
       " in f32, and from ", Amount(limits.bandwidths.begin()->second, "B/s"), " in cache to ",
       Amount(limits.bandwidths.rbegin()->second, "B/s"), " in memory\n");

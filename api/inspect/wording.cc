@@ -39,7 +39,7 @@ std::string Ranges(const std::set<int64_t>& lines) {
     if (ranges.size() == kMostRanges) return absl::StrJoin(ranges, ",") + ",...";
     const int64_t first = *line;
     int64_t last = first;
-    while (++line != lines.end() && *line - 1 == last) last = *line;
+    for (++line; line != lines.end() && *line - 1 == last; ++line) last = *line;
     ranges.push_back(first == last ? absl::StrCat(first) : absl::StrCat(first, "-", last));
   }
   return absl::StrJoin(ranges, ",");
@@ -49,8 +49,10 @@ std::string Ranges(const std::set<int64_t>& lines) {
 
 std::string Amount(double value, std::string_view unit) {
   std::string_view prefixes = " kMGTPE";
-  for (; value >= kRoundsToThousand && prefixes.size() > 1; value /= 1000)
+  while (value >= kRoundsToThousand && prefixes.size() > 1) {
+    value /= 1000;
     prefixes.remove_prefix(1);
+  }
   return absl::StrFormat("%.3g %s%s", value, prefixes[0] == ' ' ? "" : prefixes.substr(0, 1), unit);
 }
 
@@ -68,17 +70,26 @@ std::string Count(int64_t count, std::string_view noun) {
 std::string Title(const Report& report, const StepReport& step) {
   constexpr size_t kMostNames = 3;
   std::vector<Op> ops, views;
+  std::optional<Op> laid_out;
   for (const int id : step.ops) {
     const Op op = report.ops[id].op;
     const OpKind kind = Info(op).kind;
-    const bool is_implied = op == Op::kWhile || Name(op) == step.kind || step.has_steps() ||
-                            (kind == OpKind::kContract && !step.implementation.empty());
-    std::vector<Op>& list =
-        kind == OpKind::kSource || (kind == OpKind::kView && Info(op).cost == 0) ? views : ops;
-    if (!is_implied && std::ranges::count(list, op) == 0) list.push_back(op);
+    const bool multiplies = step.kind == "devices" || std::ranges::binary_search(step.products, id);
+    if (op == Op::kWhile || op == Op::kManual || Name(op) == step.kind || step.has_steps())
+      continue;
+    if (kind == OpKind::kContract && (!multiplies || !step.implementation.empty())) {
+      if (!multiplies) laid_out = op;
+      continue;
+    }
+    const bool is_view = kind == OpKind::kSource || (kind == OpKind::kView && Info(op).cost == 0);
+    std::vector<Op>& list = is_view ? views : ops;
+    if (std::ranges::count(list, op) == 0) list.push_back(op);
   }
-  const bool is_kernel = step.kind == "kernel";
-  if (ops.empty() && is_kernel) ops = views;
+  if (step.kind == Name(Op::kCustomCall)) return step.routine;
+  if (ops.empty() && step.kind == "kernel") {
+    if (laid_out) return absl::StrCat("kernel: layout for ", *laid_out);
+    ops = views;
+  }
   std::ranges::stable_sort(ops, std::greater(), [](Op op) {
     return std::tuple(Info(op).kind == OpKind::kContract, Info(op).kind > OpKind::kView,
                       Info(op).cost > 4);

@@ -55,12 +55,15 @@ class Callable {
     std::vector<Held> held;
     std::vector<Input> inputs;
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      const Output view = is_declared ? Output(inputs_[i].shape, nullptr)
-                                      : held.emplace_back(Hold(arguments[i], inputs_[i].shape.type, labels_[i])).view;
+      const Output view =
+          is_declared
+              ? Output(inputs_[i].shape, nullptr)
+              : held.emplace_back(Hold(arguments[i], inputs_[i].shape.type, labels_[i])).view;
       inputs.emplace_back(view.shape, view.data);
     }
     return Unwrap(WithoutGil([&] {
-      return seconds ? program_.Profile(inputs, *seconds, format.c_str()) : program_.Explain(inputs, format.c_str());
+      return seconds ? program_.Profile(inputs, *seconds, format.c_str())
+                     : program_.Explain(inputs, format.c_str());
     }));
   }
 
@@ -119,7 +122,8 @@ class Callable {
  private:
   void CheckCount(size_t count) const {
     if (count == inputs_.size()) return;
-    throw Error("the program takes " + std::to_string(inputs_.size()) + " inputs, but got " + std::to_string(count));
+    throw Error("the program takes " + std::to_string(inputs_.size()) + " inputs, but got " +
+                std::to_string(count));
   }
 
   // The results' shapes are known only afterwards.
@@ -247,7 +251,8 @@ void Define(nb::module_& module) {
       .def("inputs", &Callable::inputs)
       .def("recompile_reason", &Callable::recompile_reason)
       .def("save", &Callable::Save)
-      .def("report", &Callable::Report, nb::arg("inputs"), nb::arg("seconds").none(), nb::arg("format"))
+      .def("report", &Callable::Report, nb::arg("inputs"), nb::arg("seconds").none(),
+           nb::arg("format"))
       .def("outputs", &Callable::outputs)
       .def("run_at", &Callable::RunAt)
       .def("run", &Callable::Run, nb::arg("inputs"), nb::arg("out").none());

@@ -8,6 +8,7 @@ from importlib.metadata import version
 import numpy as np
 
 from ..measure import ROUND_SECONDS, ROUNDS, largest_error
+from ..results import progress, record
 from ..worker import Worker
 from .engines import THREADS, Runner, needs_pytorch
 from .models import MODELS, Model, Results
@@ -121,12 +122,19 @@ def print_table(table: Table, names: list[str], chosen_peers: list[str]) -> bool
             continue
         engines = [table.ours, *(peer for peer in peers if not (model.original and needs_pytorch(peer)))]
         try:
-            measured = measure(model, engines, table.bf16)
-            error = check(model, measured, table.bf16)
+            with progress(f"{table.title}: {model.name}"):
+                measured = measure(model, engines, table.bf16)
+                error = check(model, measured, table.bf16)
         except RuntimeError as failure:
+            record(table.title, model.name, failure=str(failure))
             print(f"{model.name:24}FAILED {str(failure)[:300]}", flush=True)
             passed = False
             continue
+        figures = {
+            engine: {"call": m.call, "first_result": m.load_seconds, "megabytes": m.megabytes}
+            for engine, m in measured.items()
+        }
+        record(table.title, model.name, error=error, engines=figures)
         ours, *others = measured.values()
         speedups.append(min((other.call for other in others), default=np.nan) / ours.call)
         row = "".join(f"{measured[peer].call * 1e3:14.2f}" if peer in measured else f"{'':14}" for peer in peers)

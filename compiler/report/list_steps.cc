@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -81,15 +82,21 @@ class StepLister {
       List(task.regions[0], loop->condition, {.parent = id, .region = "condition"}, times);
       List(task.regions[1], loop->body, {.parent = id, .region = "body"}, times);
       for (const auto& [carry, next] : loop->swaps) {
-        if (writers_.contains(next)) writers_.insert_or_assign(carry, int{writers_[next]});
+        writers_.insert_or_assign(carry, std::vector(writers_[next]));
       }
     } else {
       own.kind = "branch";
       const std::vector<Steps>& branches = std::get<BranchStep>(step).branches;
+      absl::flat_hash_map<BufferId, std::vector<int>> of_any_branch;
       for (size_t k = 0; k < branches.size(); ++k) {
         List(task.regions[k], branches[k], {.parent = id, .region = absl::StrCat("branch ", k)},
              {.is_lower_bound = true});
+        for (const BufferId result : task.results) {
+          const std::vector<int> writers = std::exchange(writers_[result], {id});
+          std::ranges::copy(writers, std::back_inserter(of_any_branch[result]));
+        }
       }
+      for (auto& [result, writers] : of_any_branch) writers_[result] = std::move(writers);
     }
     report_.steps[id].end = static_cast<int>(report_.steps.size());
     for (size_t inner = id + 1; inner < report_.steps.size(); ++inner)
@@ -102,7 +109,7 @@ class StepLister {
     step.kind = task.kind == Task::Kind::kCall   ? Name(task.node->op)
                 : task.kind == Task::Kind::kCopy ? "copy"
                                                  : "kernel";
-    std::set<int> ops;
+    std::set<int> ops, products;
     BufferIds operands, results;
     ForEachTask(task, [&](const Task& inner) {
       operands.insert(operands.end(), inner.operands.begin(), inner.operands.end());
@@ -110,7 +117,9 @@ class StepLister {
       if (inner.kind == Task::Kind::kCopy && step.shape.empty())
         step.shape = inner.shape.ToString();
       if (inner.node == nullptr) return;
-      CollectOps(*inner.node, ops);
+      // What is in a loop or a branch has tasks of its own.
+      if (inner.regions.empty()) CollectOps(*inner.node, ops, products);
+      if (const auto op = sources_.Find(inner.node->origin)) ops.insert(*op);
       if (step.kind == "native loop") return;
       step.shape = absl::StrJoin(inner.node->shapes, ", ");
       if (inner.kind != Task::Kind::kLoop) return;
@@ -118,19 +127,30 @@ class StepLister {
       step.trips = inner.node->attrs<WhileAttrs>().trip_count;
     });
     step.ops.assign(ops.begin(), ops.end());
+    step.products.assign(products.begin(), products.end());
     Link(operands, results, id);
     Count(task, call, step);
+    // Its own plan is not followed.
+    if (task.node != nullptr && task.node->op == Op::kManual) {
+      step.kind = "devices";
+      step.products.clear();
+      step.work.is_lower_bound = true;
+    }
     if (task.node != nullptr && std::holds_alternative<OneDnnAttrs>(task.node->attributes))
       DescribeOneDnn(task, *call.routine, step);
   }
 
-  void CollectOps(const Node& node, std::set<int>& ops) const {
-    if (const auto op = sources_.Find(node.origin)) ops.insert(*op);
-    // What is in these has tasks of its own.
-    if (node.op == Op::kWhile || node.op == Op::kConditional) return;
+  void CollectOps(const Node& node, std::set<int>& ops, std::set<int>& products) const {
+    if (const auto op = sources_.Find(node.origin)) {
+      ops.insert(*op);
+      const bool multiplies =
+          node.kind() == OpKind::kContract || node.op == Op::kMultiply || node.op == Op::kReduce;
+      if (multiplies && Info(report_.ops[*op].op).kind == OpKind::kContract) products.insert(*op);
+    }
     for (const GraphPtr& region : node.regions) {
       for (const Node& inner : region->nodes()) {
-        if (inner.op != Op::kParameter && inner.op != Op::kConstant) CollectOps(inner, ops);
+        if (inner.op != Op::kParameter && inner.op != Op::kConstant)
+          CollectOps(inner, ops, products);
       }
     }
   }
@@ -138,10 +158,14 @@ class StepLister {
   void Link(const BufferIds& operands, const BufferIds& results, int id) {
     std::set<int> inputs;
     for (const BufferId operand : operands) {
-      if (writers_.contains(operand)) inputs.insert(writers_[operand]);
+      const std::vector<int>& writers = writers_[operand];
+      inputs.insert(writers.begin(), writers.end());
     }
+    // The first steps of a loop or a branch follow it.
+    const std::optional<int> parent = report_.steps[id].parent;
+    if (parent && (inputs.empty() || *inputs.rbegin() < *parent)) inputs.insert(*parent);
     report_.steps[id].inputs.assign(inputs.begin(), inputs.end());
-    for (const BufferId result : results) writers_[result] = id;
+    for (const BufferId result : results) writers_[result] = {id};
   }
 
   // A buffer in scratch memory has no slot.
@@ -198,8 +222,8 @@ class StepLister {
   const Plan& plan_;
   const Sources& sources_;
   Report& report_;
-  // The latest step to write each buffer.
-  absl::flat_hash_map<BufferId, int> writers_;
+  // The latest step to write each buffer, or one for each branch.
+  absl::flat_hash_map<BufferId, std::vector<int>> writers_;
 };
 
 }  // namespace

@@ -44,7 +44,8 @@ struct Work {
 
 // Steps are numbered as in a Timeline.
 struct StepReport {
-  // "matmul", "convolution", "kernel", "native loop", "copy", "loop", "branch" or a library's op.
+  // "matmul", "convolution", "kernel", "native loop", "copy", "loop", "branch", "devices" or a
+  // library's op.
   std::string kind;
   std::string shape;
   // As the routine describes itself.
@@ -60,6 +61,8 @@ struct StepReport {
   // Source ops, ascending, and the one of them that says most about it.
   std::vector<int> ops;
   std::optional<int> main_op;
+  // The dots and convolutions among them that it multiplies out, rather than only lays out.
+  std::vector<int> products;
 
   Work work;
   // The part of work.bytes that is in arguments, constants and results, and how many bytes pass

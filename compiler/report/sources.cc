@@ -58,12 +58,13 @@ absl::StatusOr<Sources::Labelled> Sources::Label(const Graph& graph, const Ids& 
 
     // Carries and a branch's arguments come from the op itself, and a loop's results from its body.
     std::vector<GraphPtr> regions = node.regions;
-    if (node.op == Op::kWhile || node.op == Op::kConditional) {
+    if (node.op == Op::kWhile || node.op == Op::kConditional || node.op == Op::kManual) {
       const bool is_loop = node.op == Op::kWhile;
       std::fill_n(operands.begin(), is_loop ? node.shapes.size() : operands.size(), id);
       for (size_t i = 0; i < regions.size(); ++i) {
         const Graph* region = node.regions[i].get();
         if (!regions_.contains(region)) {
+          operands.resize(std::max(operands.size(), region->parameters().size()));
           BRAZE_ASSIGN_OR_RETURN(Labelled inner, Label(*region, operands, id, ops));
           if (is_loop && i == 1)
             std::ranges::copy(inner.results, makers.begin() + node.first_value_id);

@@ -17,17 +17,11 @@ constexpr size_t kLongestWayToAdd = 4;
 
 OpKind KindOf(const SourceOp& op) { return Info(op.op).kind; }
 
-// Whether an add behind this op still counts as one of the product.
-bool PassesProductOn(Op op) {
-  return op == Op::kReshape || op == Op::kTranspose || op == Op::kBroadcast || op == Op::kSlice ||
-         op == Op::kCopy || op == Op::kConvert || op == Op::kOptimizationBarrier;
-}
-
 // How much an op says about its step.
-int Prominence(const SourceOp& op) {
+int Prominence(const SourceOp& op, bool multiplies) {
   switch (KindOf(op)) {
     case OpKind::kControl: return 4000;
-    case OpKind::kContract: return 3000;
+    case OpKind::kContract: return multiplies ? 3000 : 5;
     case OpKind::kSource:
     case OpKind::kView: return Info(op.op).cost;
     case OpKind::kMap: return 10 + Info(op.op).cost;
@@ -60,7 +54,7 @@ class Tracer {
     }
     for (int id = 0; id < std::ssize(ops_); ++id) AddAbsorbed(id);
     for (int id = 0; id < std::ssize(ops_); ++id) {
-      if (KindOf(ops_[id]) == OpKind::kContract && !ops_[id].steps.empty()) JudgeAdds(id);
+      if (KindOf(ops_[id]) == OpKind::kContract) JudgeAdds(id);
     }
     InheritFromUsers();
     for (int id = 0; id < std::ssize(ops_); ++id) {
@@ -74,18 +68,23 @@ class Tracer {
     return found == remarks_.end() ? absl::Span<const Remark* const>() : found->second;
   }
 
-  // Those that multiply. Others may change the layout of its operands or of its result.
+  static bool Multiplies(const StepReport& step, int product) {
+    return std::ranges::binary_search(step.products, product);
+  }
+
   std::vector<int> ProductSteps(int product) const {
     std::vector<int> steps = ops_[product].steps;
-    std::erase_if(steps, [&](int step) { return report_.steps[step].implementation.empty(); });
-    return steps.empty() ? ops_[product].steps : steps;
+    std::erase_if(steps, [&](int step) { return !Multiplies(report_.steps[step], product); });
+    return steps;
   }
 
   void AddAbsorbed(int product) {
     for (const Remark* remark : RemarksOn(product)) {
       const std::optional<int> user = sources_.Find(remark->user);
       if (!user || !remark->reason.empty()) continue;
-      for (const int step : ProductSteps(product)) ops_[*user].steps.push_back(step);
+      for (const int step : ProductSteps(product)) {
+        if (!report_.steps[step].implementation.empty()) ops_[*user].steps.push_back(step);
+      }
       SortAndMerge(ops_[*user].steps);
     }
   }
@@ -114,8 +113,9 @@ class Tracer {
 
   void AddOp(int id, StepReport& step) const {
     step.ops.push_back(id);
-    if (!step.main_op || Prominence(ops_[id]) > Prominence(ops_[*step.main_op])) step.main_op = id;
-    if (!step.implementation.empty()) return;
+    const auto prominence = [&](int op) { return Prominence(ops_[op], Multiplies(step, op)); };
+    if (!step.main_op || prominence(id) > prominence(*step.main_op)) step.main_op = id;
+    if (!step.implementation.empty() || !Multiplies(step, id)) return;
     for (const Remark* remark : RemarksOn(id)) {
       if (remark->user != nullptr) continue;
       std::string note = absl::StrCat(ops_[id].op, " does not run on oneDNN: ", remark->reason);
@@ -123,8 +123,20 @@ class Tracer {
     }
   }
 
+  // Whether an add behind `op` still counts as one of the product: it is a view, or a scale.
+  bool PassesOn(const SourceOp& op, int product) const {
+    using enum Op;
+    const auto is_scale = [&](int input) {
+      return input == product || ops_[input].op == kBroadcast || ops_[input].shape.ends_with("[]");
+    };
+    if (op.op == kMultiply) return std::ranges::all_of(op.inputs, is_scale);
+    return op.op == kReshape || op.op == kTranspose || op.op == kBroadcast || op.op == kSlice ||
+           op.op == kCopy || op.op == kConvert || op.op == kOptimizationBarrier;
+  }
+
   void JudgeAdds(int product) {
     const std::vector<int> steps = ProductSteps(product);
+    if (steps.empty()) return;
     std::set<int> seen;
     std::vector<std::vector<int>> ways = {{product}};
     for (size_t next = 0; next < ways.size(); ++next) {
@@ -133,7 +145,7 @@ class Tracer {
         std::vector<int> way = ways[next];
         way.push_back(user);
         const SourceOp& op = ops_[user];
-        if (PassesProductOn(op.op) && way.size() <= kLongestWayToAdd) ways.push_back(way);
+        if (PassesOn(op, ways[next].back()) && way.size() <= kLongestWayToAdd) ways.push_back(way);
         if ((op.op != Op::kAdd && op.op != Op::kSubtract) || op.steps.empty()) continue;
         if (std::ranges::find_first_of(op.steps, steps) != op.steps.end()) {
           ++report_.fused_adds;

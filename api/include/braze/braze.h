@@ -178,14 +178,17 @@ class Program {
   // may be null unless the model runs in stages.
   Result<std::string> Explain(const std::vector<Input>& inputs, const char* format = "text") const {
     char* text = nullptr;
-    braze_error* error = braze_program_explain(handle_.get(), detail::ToC(inputs).data(), inputs.size(), format, &text);
+    braze_error* error = braze_program_explain(handle_.get(), detail::ToC(inputs).data(),
+                                               inputs.size(), format, &text);
     return Take(error, text);
   }
 
   // The same with the time of each step, from calls that go on for `seconds`. Also as "trace".
-  Result<std::string> Profile(const std::vector<Input>& inputs, double seconds = 1, const char* format = "text") const {
+  Result<std::string> Profile(const std::vector<Input>& inputs, double seconds = 1,
+                              const char* format = "text") const {
     char* text = nullptr;
-    braze_error* error = braze_program_profile(handle_.get(), detail::ToC(inputs).data(), inputs.size(), seconds, format, &text);
+    braze_error* error = braze_program_profile(handle_.get(), detail::ToC(inputs).data(),
+                                               inputs.size(), seconds, format, &text);
     return Take(error, text);
   }
 

@@ -27,7 +27,13 @@ function duration(ms) {
 
 // `heat` is from 0 to 1.
 function heatColour(heat) {
-  const stops = [[255, 252, 240], [254, 226, 155], [251, 166, 88], [232, 96, 54], [178, 34, 42]];
+  const stops = [
+    [255, 252, 240],
+    [254, 226, 155],
+    [251, 166, 88],
+    [232, 96, 54],
+    [178, 34, 42],
+  ];
   const at = Math.min(heat, 0.999) * (stops.length - 1);
   const [low, high] = stops.slice(Math.floor(at));
   return `rgb(${low.map((part, i) => Math.round(part + (high[i] - part) * (at % 1))).join(" ")})`;

@@ -26,7 +26,8 @@ function refusals(program, ops) {
 function stepDetails(program, step, pickOp) {
   const ops = step.ops.map((id) => program.ops[id]);
   const { onednn, median_ms: ms } = step;
-  const rate = (value, unit) => amount(value, unit) + (ms && !step.work_is_lower_bound ? `, ${amount((1e3 * value) / ms, `${unit}/s`)}` : "");
+  const rate = (value, unit) =>
+    amount(value, unit) + (ms && !step.work_is_lower_bound ? `, ${amount((1e3 * value) / ms, `${unit}/s`)}` : "");
   return [
     element("h2", {}, `Step ${step.id}: ${step.title}`),
     fields({
@@ -45,7 +46,12 @@ function stepDetails(program, step, pickOp) {
     }),
     ...step.notes.map((note) => warning(`${note}.`)),
     ...refusals(program, ops),
-    ...links(count(ops.length, "op"), ops, (op) => [`${op.op} `, element("small", {}, withoutFolder(lineOf(op)) || op.name)], pickOp),
+    ...links(
+      count(ops.length, "op"),
+      ops,
+      (op) => [`${op.op} `, element("small", {}, withoutFolder(lineOf(op)) || op.name)],
+      pickOp,
+    ),
   ];
 }
 
@@ -58,7 +64,8 @@ function opDetails(program, op, pickStep) {
       Result: op.shape,
       Source: op.source,
       Place: op.place,
-      Steps: steps.length === 0 && op.op !== "parameter" && "none: it was folded, merged with its equal or found needless",
+      Steps:
+        steps.length === 0 && op.op !== "parameter" && "none: it was folded, merged with its equal or found needless",
     }),
     ...refusals(program, [op]),
     ...links("Runs in", steps, (step) => [`Step ${step.id}: ${step.title}`], pickStep),
@@ -69,9 +76,16 @@ function opDetails(program, op, pickStep) {
 function ranking(steps, isTimed, pickStep) {
   const row = (tag, cells, properties) => element("tr", properties, ...cells.map((cell) => element(tag, {}, cell)));
   const rows = steps.slice(0, MOST_ROWS).map((step) => {
-    const figures = isTimed ? [duration(step.total_ms), percent(step.share_of_limit)] : [amount(step.flops, ""), amount(step.bytes, "B")];
+    const figures = isTimed
+      ? [duration(step.total_ms), percent(step.share_of_limit)]
+      : [amount(step.flops, ""), amount(step.bytes, "B")];
     const onkeydown = (event) => event.key === "Enter" && pickStep(step);
-    const made = row("td", [`${step.id}: ${step.title}`, ...figures], { tabIndex: 0, title: step.source, onclick: () => pickStep(step), onkeydown });
+    const made = row("td", [`${step.id}: ${step.title}`, ...figures], {
+      tabIndex: 0,
+      title: step.source,
+      onclick: () => pickStep(step),
+      onkeydown,
+    });
     made.style.background = `linear-gradient(90deg, #fde0b4 ${100 * step.heat ** 2}%, transparent 0) 0 / 100% 84% no-repeat`;
     return made;
   });

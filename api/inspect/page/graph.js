@@ -5,6 +5,8 @@ const NOTE_FONT = "11px system-ui, sans-serif";
 const ACCENT = "#2459d6";
 // The strip at the right edge shows the heat of the whole graph, and scrolls it.
 const STRIP_WIDTH = 18;
+// Longer edges, such as those to a backward pass, would bury the rest. They show with a selected end.
+const MOST_LAYERS_SKIPPED = 60;
 const LEAST_SCALE_FOR_TEXT = 0.4;
 
 class Pane {
@@ -30,8 +32,12 @@ class Pane {
     new ResizeObserver(() => this.redraw()).observe(section);
   }
 
-  get width() { return this.section.clientWidth - STRIP_WIDTH; }
-  get height() { return this.section.clientHeight; }
+  get width() {
+    return this.section.clientWidth - STRIP_WIDTH;
+  }
+  get height() {
+    return this.section.clientHeight;
+  }
 
   // A node has a `title`, a `note`, a `heat` (or null), `inputs` and `isNested`.
   show(nodes, caption) {
@@ -62,8 +68,17 @@ class Pane {
     if (!node) return;
     const { x, y, scale } = this.view;
     const isReadable = scale >= 0.65;
-    const isInView = Math.abs(node.x - x) * scale < (this.width - node.width) / 2 && Math.abs(node.y - y) * scale < this.height / 2 - LAYER_HEIGHT;
-    if (!isReadable || !isInView) this.moveTo({ x: node.x, y: node.y, scale: isReadable ? scale : 0.85 });
+    const isInView =
+      Math.abs(node.x - x) * scale < (this.width - node.width) / 2 &&
+      Math.abs(node.y - y) * scale < this.height / 2 - LAYER_HEIGHT;
+    if (isReadable && isInView) return;
+    const chosen = isReadable ? scale : 0.85;
+    const reach = Math.min(this.height / 2 / chosen, (this.bounds.bottom - this.bounds.top) / 2);
+    this.moveTo({
+      x: node.x,
+      y: clamp(node.y, this.bounds.top + reach - 20, this.bounds.bottom - reach),
+      scale: chosen,
+    });
   }
 
   moveTo(view) {
@@ -89,7 +104,9 @@ class Pane {
   nodeAt(event) {
     const { x, y } = this.pointAt(event);
     const slack = 2 / this.view.scale;
-    return this.nodes.find((node) => Math.abs(node.x - x) < node.width / 2 + slack && Math.abs(node.y - y) < NODE_HEIGHT / 2 + slack);
+    return this.nodes.find(
+      (node) => Math.abs(node.x - x) < node.width / 2 + slack && Math.abs(node.y - y) < NODE_HEIGHT / 2 + slack,
+    );
   }
 
   followPointer(onPick) {
@@ -114,14 +131,17 @@ class Pane {
       if (drag && !drag.inStrip && drag.distance < 5) onPick(this.nodeAt(event));
       drag = null;
     };
-    this.canvas.onpointercancel = () => { drag = null; };
+    this.canvas.onpointercancel = () => {
+      drag = null;
+    };
   }
 
   followWheelAndKeys() {
     const onWheel = (event) => {
       event.preventDefault();
       const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
-      if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(-clamp(event.deltaY * unit, -40, 40) / 100), this.pointAt(event));
+      if (event.ctrlKey || event.metaKey)
+        this.zoom(Math.exp(-clamp(event.deltaY * unit, -40, 40) / 100), this.pointAt(event));
       else this.pan(event.deltaX * unit, event.deltaY * unit);
     };
     this.canvas.addEventListener("wheel", onWheel, { passive: false });
@@ -154,7 +174,7 @@ class Pane {
     const [top, bottom] = [view.y - reach, view.y + reach];
     for (const node of this.nodes) {
       if (node.y < top) continue;
-      for (const input of node.inputs) if (input.y < bottom) this.drawEdge(input, node, input.y < top && node.y > bottom);
+      for (const input of node.inputs) if (input.y < bottom) this.drawEdge(input, node);
     }
     for (const node of this.nodes) {
       const isInView = Math.abs(node.x - view.x) < (width / view.scale + node.width) / 2;
@@ -165,12 +185,12 @@ class Pane {
   }
 
   // An edge that skips layers bows out, to get around the nodes between its ends.
-  drawEdge(from, to, passesBy) {
+  drawEdge(from, to) {
     const { pen } = this;
     const isSelected = this.selected.has(from) || this.selected.has(to);
-    if (passesBy && !isSelected) return;
     const [start, end] = [from.y + NODE_HEIGHT / 2, to.y - NODE_HEIGHT / 2];
     const skipped = to.layer - from.layer - 1;
+    if (skipped > MOST_LAYERS_SKIPPED && !isSelected) return;
     const bow = skipped > 0 ? Math.sign(from.x - to.x || 1) * Math.min(130 + 10 * skipped, 320) : 0;
     const lead = Math.min((end - start) / 2, 40);
     pen.beginPath();

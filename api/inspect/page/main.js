@@ -27,12 +27,20 @@ function select(ops, steps, details) {
 function pickStep(step) {
   if (!step) return select([], [], []);
   const ids = step.main_op === null ? [] : [step.main_op, ...step.ops];
-  select(ids.map((id) => program.ops[id]), [step], stepDetails(program, step, pickOp));
+  select(
+    ids.map((id) => program.ops[id]),
+    [step],
+    stepDetails(program, step, pickOp),
+  );
 }
 
 function pickOp(op) {
   if (!op) return select([], [], []);
-  select([op], op.steps.map((id) => program.steps[id]), opDetails(program, op, pickStep));
+  select(
+    [op],
+    op.steps.map((id) => program.steps[id]),
+    opDetails(program, op, pickStep),
+  );
 }
 
 function stepNodes() {
@@ -44,7 +52,7 @@ function stepNodes() {
     const node = {
       step,
       title: `${id}: ${step.title}`,
-      note: isTimed ? `${duration(step.total_ms)} · ${step.shape}` : step.shape,
+      note: isTimed ? `${step.calls > 0 ? duration(step.total_ms) : "never ran"} · ${step.shape}` : step.shape,
       heat: hasSteps(step) ? null : heat,
       inputs: step.inputs.map((input) => program.steps[input].node),
       isNested: step.parent !== null,
@@ -53,20 +61,24 @@ function stepNodes() {
   });
 }
 
-// An op takes the heat of its step.
+// An op takes the heat of its step. Those that were folded into constants get no node.
 function opNodes() {
-  return program.ops.map((op, id) => {
+  for (const [id, op] of program.ops.entries()) {
+    const inputs = op.inputs.map((input) => program.ops[input].node).filter(Boolean);
+    const isParameter = op.op === "parameter";
     const where = withoutFolder(op.source) || op.name.split("/").slice(-2).join("/");
-    const node = {
+    op.id = id;
+    if (!isParameter && inputs.length === 0 && op.steps.length === 0) continue;
+    op.node = {
       op,
-      title: op.op === "parameter" ? op.name || op.op : op.op,
-      note: op.op === "parameter" || !where ? op.shape : `${op.shape} · ${where}`,
+      title: isParameter ? op.name || op.op : op.op,
+      note: isParameter || !where ? op.shape : `${op.shape} · ${where}`,
       heat: op.steps.length > 0 ? largest(op.steps.map((step) => program.steps[step].heat)) : null,
-      inputs: op.inputs.map((input) => program.ops[input].node),
+      inputs,
       isNested: op.parent !== null,
     };
-    return Object.assign(op, { id, node }).node;
-  });
+  }
+  return program.ops.map((op) => op.node).filter(Boolean);
 }
 
 function summarize() {
@@ -81,17 +93,25 @@ function summarize() {
     Threads: String(program.threads),
   };
   const given = Object.entries(figures).filter(([, value]) => value);
-  $("#summary").replaceChildren(...given.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))));
+  $("#summary").replaceChildren(
+    ...given.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))),
+  );
 }
 
 function search() {
   const query = $("#search").value.trim().toLowerCase();
   const has = (...texts) => texts.some((text) => text.toLowerCase().includes(query));
-  const ops = new Set(program.ops.filter((op) => has(op.op, op.name, op.shape, op.source, op.place)));
-  const steps = program.steps.filter((step) => has(`step ${step.id}: ${step.title}`, step.routine) || step.ops.some((id) => ops.has(program.ops[id])));
+  const ops = new Set(program.ops.filter((op) => op.node && has(op.op, op.name, op.shape, op.source, op.place)));
+  const steps = program.steps.filter(
+    (step) => has(`step ${step.id}: ${step.title}`, step.routine) || step.ops.some((id) => ops.has(program.ops[id])),
+  );
   before.matches = query ? new Set([...ops].map((op) => op.node)) : null;
   after.matches = query ? new Set(steps.map((step) => step.node)) : null;
-  found = !query ? [] : ops.size > 0 ? [...ops].map((op) => () => pickOp(op)) : steps.map((step) => () => pickStep(step));
+  found = !query
+    ? []
+    : ops.size > 0
+      ? [...ops].map((op) => () => pickOp(op))
+      : steps.map((step) => () => pickStep(step));
   $("#matches").textContent = query && `${count(ops.size, "op")}, ${count(steps.length, "step")}`;
   $("#ranking table").replaceChildren(...ranking(byCost(steps), isTimed, pickStep));
   if (query) (found[0] ?? pickStep)();
@@ -102,7 +122,7 @@ function showProgram(chosen) {
   program = chosen;
   document.title = `${program.name} · Braze`;
   after.show(stepNodes(), count(program.steps.length, "step"));
-  before.show(opNodes(), count(program.ops.filter((op) => op.op !== "parameter").length, "op"));
+  before.show(opNodes(), count(program.ops.filter((op) => op.node && op.op !== "parameter").length, "op"));
   summarize();
   if (isTimed) drawRoofline($("#roofline svg"), program.steps, report.limits, pickStep);
   pickStep(byCost(program.steps.filter((step) => !hasSteps(step)))[0]);

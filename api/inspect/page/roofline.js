@@ -23,18 +23,29 @@ function drawRoofline(svg, steps, limits, onPick) {
   const [cache, memory] = [limits.bandwidths[0], limits.bandwidths.at(-1)].map((level) => level.bytes_per_second);
   const points = steps
     .filter((step) => !hasSteps(step) && step.share_of_limit !== null && step.weighted_flops > 0 && step.bytes > 0)
-    .map((step) => ({ step, intensity: step.weighted_flops / step.bytes, speed: (1e3 * step.weighted_flops) / step.median_ms }))
+    .map((step) => ({
+      step,
+      intensity: step.weighted_flops / step.bytes,
+      speed: (1e3 * step.weighted_flops) / step.median_ms,
+    }))
     .sort((a, b) => a.step.heat - b.step.heat);
   const x = logScale([0.1, (4 * peak) / memory, ...points.map((point) => point.intensity)], left, right);
   const y = logScale([x.least * memory, peak, ...points.map((point) => point.speed)], bottom, top);
-  const label = (text, atX, atY, anchor, more) => shape("text", { x: atX, y: atY, "text-anchor": anchor, ...more }, text);
+  const label = (text, atX, atY, anchor, more) =>
+    shape("text", { x: atX, y: atY, "text-anchor": anchor, ...more }, text);
 
   const parts = [];
   for (const tick of x.ticks) {
-    parts.push(shape("path", { class: "grid", d: `M${x.place(tick)} ${top}V${bottom}` }), label(digits(tick), x.place(tick), bottom + 13, "middle"));
+    parts.push(
+      shape("path", { class: "grid", d: `M${x.place(tick)} ${top}V${bottom}` }),
+      label(digits(tick), x.place(tick), bottom + 13, "middle"),
+    );
   }
   for (const tick of y.ticks) {
-    parts.push(shape("path", { class: "grid", d: `M${left} ${y.place(tick)}H${right}` }), label(digits(tick / 1e9), left - 4, y.place(tick) + 3, "end"));
+    parts.push(
+      shape("path", { class: "grid", d: `M${left} ${y.place(tick)}H${right}` }),
+      label(digits(tick / 1e9), left - 4, y.place(tick) + 3, "end"),
+    );
   }
   for (const [name, rate] of Object.entries({ cache, memory })) {
     const [startX, startY] = [left, y.place(Math.min(peak, x.least * rate))];
