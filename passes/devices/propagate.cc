@@ -12,8 +12,8 @@ namespace braze {
 namespace devices {
 namespace {
 
-// Where cuts compete for an array, those that come through the earlier kind of link win.
-enum class Priority : uint8_t { kElementwise, kOther, kBroadcast };
+// Cuts spread as far as they can in one stage before the next allows more ways.
+enum class Stage : uint8_t { kElementwise, kAxesThatStay, kAxesThatAreSummed, kIntoBroadcasts };
 
 struct Array {
   Dims dims;
@@ -28,7 +28,9 @@ struct Array {
 struct Link {
   std::vector<Array*> arrays;
   std::vector<Factor> factors;
-  Priority priority = Priority::kElementwise;
+  int64_t first_result = 1;
+  Stage first_stage = Stage::kElementwise;
+  bool is_broadcast = false;
 };
 
 // A later axis of the run counts only once those before it are cut into single elements.
@@ -102,15 +104,15 @@ class Propagator {
   }
 
   void Run() {
-    for (const Priority allowed :
-         {Priority::kElementwise, Priority::kOther, Priority::kBroadcast}) {
+    for (const Stage stage : {Stage::kElementwise, Stage::kAxesThatStay, Stage::kAxesThatAreSummed,
+                              Stage::kIntoBroadcasts}) {
       std::deque<size_t> pending(links_.size());
       std::iota(pending.begin(), pending.end(), 0);
       std::vector<bool> is_pending(links_.size(), true);
       for (; !pending.empty(); pending.pop_front()) {
         const Link& link = links_[pending.front()];
-        if (link.priority <= allowed) {
-          for (const Array* changed : Apply(link)) {
+        if (link.first_stage <= stage) {
+          for (const Array* changed : Apply(link, stage)) {
             for (size_t next : changed->links) {
               if (!is_pending[next]) pending.push_back(next);
               is_pending[next] = true;
@@ -150,10 +152,9 @@ class Propagator {
       const bool is_elementwise = node.kind() == OpKind::kMap || node.op == Op::kReshape ||
                                   node.op == Op::kTranspose || hint != nullptr;
       operands.insert(operands.end(), results.begin(), results.end());
-      AddLink({std::move(operands), FactorsOf(node),
-               is_elementwise              ? Priority::kElementwise
-               : node.op == Op::kBroadcast ? Priority::kBroadcast
-                                           : Priority::kOther});
+      AddLink({std::move(operands), FactorsOf(node), std::ssize(node.operands),
+               is_elementwise ? Stage::kElementwise : Stage::kAxesThatStay,
+               node.op == Op::kBroadcast});
     }
     return results;
   }
@@ -174,7 +175,7 @@ class Propagator {
   }
 
   // Gives the arrays that it changed. The factor whose cut comes from the largest array goes first.
-  static std::vector<const Array*> Apply(const Link& link) {
+  static std::vector<const Array*> Apply(const Link& link, Stage stage) {
     struct Offer {
       const Factor* factor;
       Cut cut;
@@ -182,6 +183,8 @@ class Propagator {
     };
     std::vector<Offer> offers;
     for (const Factor& factor : link.factors) {
+      const auto is_result = [&](AxisRun run) { return run.array >= link.first_result; };
+      if (stage < Stage::kAxesThatAreSummed && std::ranges::none_of(factor, is_result)) continue;
       Offer offer = {&factor, {}, {1, 0}};
       bool is_contested = false;
       for (const AxisRun run : factor) {
@@ -198,6 +201,7 @@ class Propagator {
     std::vector<const Array*> changed;
     for (const Offer& offer : offers) {
       for (const AxisRun run : *offer.factor) {
+        if (link.is_broadcast && run.array == 1 && stage < Stage::kIntoBroadcasts) continue;
         Array& array = *link.arrays[run.array];
         if (!array.is_constant && Spread(offer.cut, array, run)) changed.push_back(&array);
       }

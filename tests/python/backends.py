@@ -21,9 +21,9 @@ TOLERANCES = {
 }
 
 
-def _select(platform, x64):
+def _select(platform, x64, variables):
     os.environ.pop("BRAZE_JAX", None)
-    os.environ.update(JAX_PLATFORMS=platform, JAX_ENABLE_X64=str(int(x64)))
+    os.environ.update(JAX_PLATFORMS=platform, JAX_ENABLE_X64=str(int(x64)), **variables)
     import jax
 
     assert ("braze" in jax.devices()[0].client.platform_version) == (platform == "braze")
@@ -32,8 +32,8 @@ def _select(platform, x64):
 class Backend:
     """A process that runs JAX on `platform`, and is started again if it dies."""
 
-    def __init__(self, platform, x64=False):
-        self._settings = (platform, x64)
+    def __init__(self, platform, x64=False, **variables):
+        self._settings = (platform, x64, variables)
         self._start()
 
     def _start(self):
