@@ -145,6 +145,7 @@ constexpr Pass kPipeline[] = {
 
     // Fusion of everything else.
     {"expand-complex-splats", OnEntry<ExpandComplexSplats>, kRequired},
+    {"skip-masked-keys", OnEntry<SkipMaskedKeys>, kOptional},
     {"align-attention", OnEntry<AlignAttention>, kOptional},
     {"dots-to-loops", OnEntry<DotsToLoops>, kRequired, AllDotsToOneDnn},
     {"widen-sums", OnEntry<WidenSums>, kRequired, Skip},

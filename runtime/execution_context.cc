@@ -177,13 +177,22 @@ absl::Status ExecutionContext::RunStep(const CallStep& step, const StepState& st
   return At(step.origin, status);
 }
 
-absl::Status ExecutionContext::RunStep(const LoopStep& step, const StepState& state) {
-  if (trail_.empty()) {
-    state.homes.clear();
-    for (const auto& [carry, next] : step.swaps) {
-      for (Slot slot : {carry, next}) state.homes.emplace_back(slot, addresses_[slot]);
-    }
+void ExecutionContext::EnterLoop(const LoopStep& step, const StepState& state) {
+  state.homes.clear();
+  for (const auto& [carry, next] : step.swaps) {
+    for (Slot slot : {carry, next}) state.homes.emplace_back(slot, addresses_[slot]);
   }
+  for (Slot slot : step.weights) {
+    Storage*& source = sources_[slot];
+    if (source != nullptr && source->stability() != Storage::Stability::kMutable) continue;
+    source =
+        state.stand_ins.emplace_back(slot, source, Storage::Wrap(addresses_[slot])).storage.get();
+    source->set_stability(Storage::Stability::kImmutable);
+  }
+}
+
+absl::Status ExecutionContext::RunStep(const LoopStep& step, const StepState& state) {
+  if (trail_.empty()) EnterLoop(step, state);
   // Each trip has two halves: the condition and the body.
   for (int64_t half = Recall(); half / 2 != step.trip_count; ++half) {
     if (half % 2 == 0 && !step.trip_count) {
@@ -197,12 +206,14 @@ absl::Status ExecutionContext::RunStep(const LoopStep& step, const StepState& st
     for (const auto& [carry, next] : step.swaps) std::swap(addresses_[carry], addresses_[next]);
     BRAZE_RETURN_IF_ERROR(PollInterrupt(*options_));
   }
-  ReturnHome(state);
+  LeaveLoop(state);
   return absl::OkStatus();
 }
 
-// What follows a loop expects each carry where the plan put it.
-void ExecutionContext::ReturnHome(const StepState& loop) {
+void ExecutionContext::LeaveLoop(const StepState& loop) {
+  for (const auto& stand_in : loop.stand_ins) sources_[stand_in.slot] = stand_in.original;
+  loop.stand_ins.clear();
+  // What follows a loop expects each carry where the plan put it.
   for (const auto& [slot, home] : loop.homes) {
     if (addresses_[slot] == home) continue;
     const Slot guest = std::ranges::find(loop.homes, home, [&](const auto& other) {

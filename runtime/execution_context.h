@@ -43,6 +43,13 @@ class ExecutionContext {
     std::vector<std::vector<StepState>> regions;
     // For a loop, where the slots of its swaps were when it started.
     mutable std::vector<std::pair<Slot, void*>> homes;
+    // For a loop, the storages that stand in for those of its weights while it runs.
+    struct StandIn {
+      Slot slot;
+      Storage* original;
+      std::shared_ptr<Storage> storage;
+    };
+    mutable std::vector<StandIn> stand_ins;
   };
   using States = std::vector<StepState>;
 
@@ -57,7 +64,8 @@ class ExecutionContext {
   absl::Status RunStep(const BranchStep& step, const StepState& state);
   int64_t Recall();
   absl::Status Remember(absl::Status status, int64_t position);
-  void ReturnHome(const StepState& loop);
+  void EnterLoop(const LoopStep& step, const StepState& state);
+  void LeaveLoop(const StepState& loop);
 
   const Plan& plan_;
   std::unique_ptr<WorkspaceClaim> workspace_;

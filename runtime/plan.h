@@ -61,6 +61,9 @@ struct LoopStep {
   // A carry, and the slot in which the body leaves its next value. After each trip the two trade
   // addresses, pair by pair in this order.
   std::vector<std::pair<Slot, Slot>> swaps;
+  // Invariant buffers that every trip multiplies by. Whatever they are, they stay packed until the
+  // loop ends.
+  std::vector<Slot> weights;
 };
 
 struct BranchStep {

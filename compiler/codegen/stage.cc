@@ -77,6 +77,8 @@ std::vector<Schedule> Candidates(absl::Span<const Stage> stages, DimSpan dims, I
     }
     AddRowBlocks(schedules, dims, width, sums / 4 - (isa == Isa::kAvx512 ? 2 : 0), 4);
     AddSchedules(schedules, {Schedules(dims, width, 8, 1)[0]});
+    // Or the lanes take the terms.
+    AddRowBlocks(schedules, dims, 1, sums / 6, 4);
   }
   if (transposes && !is_tiny) AddRowBlocks(schedules, dims, width, 1, width);
   return schedules;

@@ -86,7 +86,7 @@ bool FitsPrologue(const StridedView& rhs, const Shape& shape) {
   // A view within bounds that has every element has no offset and no other strides.
   return depth > 1 && depth * columns == shape.size() && rhs.index_strides.empty() &&
          (IsRowMajor(PickAxes(rhs, {last, last - 1})) ||
-          (IsRowMajor(PickAxes(rhs, {last - 1, last})) && columns % kProloguePanel == 0));
+          (IsRowMajor(PickAxes(rhs, {last - 1, last})) && columns >= kProloguePanel));
 }
 
 int64_t ExactDepth(ElementType lhs, ElementType rhs) {

@@ -161,6 +161,7 @@ void FollowReads(const Graph& region, const Node& start, const Shape& visited,
     profile.nanoseconds += Nanoseconds(*node, own.evaluations);
     profile.code_size += Cost(*node) + 1;
     profile.is_simple &= node->kind() != OpKind::kReduce && node->kind() != OpKind::kInPlace;
+    profile.multiplies_matrices |= node->op == Op::kReduce && IsOuterProduct(node->operands[0]);
     const bool keeps_order =
         node->kind() == OpKind::kMap || node->op == Op::kReshape || node->op == Op::kCopy;
     for (size_t position = 0; position < node->operands.size(); ++position) {
@@ -207,6 +208,15 @@ FusionProfile ProfileFusion(const Node& fusion) {
                                                                         false};
   }
   return profile;
+}
+
+bool IsOuterProduct(Value terms) {
+  constexpr int64_t kLeastRereads = 8;
+  return terms.op() == Op::kMultiply &&
+         std::ranges::all_of(terms.node->operands, [&](Value factor) {
+           return factor.op() == Op::kBroadcast &&
+                  factor.operand(0).shape().size() * kLeastRereads <= terms.shape().size();
+         });
 }
 
 const Node* AccumulableSum(const Graph& region) {

@@ -27,6 +27,7 @@ struct FusionProfile {
   std::vector<OperandUse> operands;
   // No reduction, and nothing in place.
   bool is_simple = true;
+  bool multiplies_matrices = false;
   // See ProfileAccumulation.
   bool accumulates = false;
   // On one core.
@@ -37,6 +38,9 @@ struct FusionProfile {
 
 FusionProfile ProfileFusion(const Node& fusion);
 FusionProfile ProfileCopy(const Shape& shape);
+
+// Whether these are the terms of a product of matrices, which reads both many times.
+bool IsOuterProduct(Value terms);
 
 // The root of a fusion, if it is a sum from zero over adjacent axes, which tiles can take in parts.
 const Node* AccumulableSum(const Graph& region);

@@ -1,6 +1,7 @@
 #include "compiler/plan/kernel_draft.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -73,6 +74,8 @@ struct TileModel {
     // Sums in the lanes want whole vectors, and best four at a time; products want several rows.
     slowdown +=
         0.01 * (waste(rows * row_elements, 16) - 1) + (rows * row_elements % 64 == 0 ? 0 : 0.01);
+    // Kernels with equal tiles are compiled once, whatever the length of a sequence.
+    if (!std::has_single_bit(static_cast<uint64_t>(rows))) slowdown += 0.01;
     if (shares_operands) slowdown += 0.5 * (waste(rows, 4) - 1) + 0.1 * std::max(-distance, 0.0);
     if (is_single) slowdown += 0.2 * (waste(rows * row_elements, 16) - 1);
     if (tiling.parallel) {
@@ -201,6 +204,7 @@ void KernelDraft::Add(const Task& task, const FusionProfile& profile) {
     sums_ = profile.result_alignment;
   }
   smallest_domain_ = std::min(smallest_domain_, size);
+  multiplies_matrices_ |= profile.multiplies_matrices;
   code_size_ += profile.code_size;
   nanoseconds_ += profile.nanoseconds;
   if (size > 1) longest_divisible_ = std::max(longest_divisible_, profile.nanoseconds);
@@ -216,7 +220,7 @@ double KernelDraft::DesiredTiles() const {
                                  1, kTilesPerThread);
     tiles = std::min(per_thread * plan_.threads, 2 * nanoseconds_ / kMinParallelNanoseconds);
   }
-  if (members_ == 1) return tiles;
+  if (members_ == 1 && !multiplies_matrices_) return tiles;
   // A tile should fit L1, unless all its rows read something larger, which more rows read less
   // often.
   const auto [own, shared] = Traffic();

@@ -63,6 +63,7 @@ class KernelDraft {
   // The members' distinct ones, in order.
   std::vector<Dims> domains_;
   bool is_scatter_ = false;
+  bool multiplies_matrices_ = false;
   // If members accumulate: the domain of the first, and how many separate sums each has.
   Dims term_domain_;
   int64_t sums_ = 0;

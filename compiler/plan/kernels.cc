@@ -17,7 +17,7 @@ namespace {
 // Bounds on the search for each candidate, which keep the whole linear.
 constexpr size_t kMostHoistedTasks = 256;
 constexpr int kMostOpenKernels = 8;
-// Only a task this close behind a kernel brings its suppliers along.
+// Only a reader this close behind a kernel brings its suppliers along.
 constexpr int kNearbyTasks = 12;
 // Tasks that only read the same buffer are merged if reading it twice would cost something.
 constexpr int64_t kLeastSharedInputBytes = 16 << 10;
@@ -165,12 +165,16 @@ class KernelFormer {
     KernelDraft draft(plan_);
     std::vector<int> members;
     absl::flat_hash_set<int> deferred;
+    absl::flat_hash_set<int> invited;
     for (std::set<int> candidates = {id}; !candidates.empty();) {
       const int next = candidates.extract(candidates.begin()).value();
       Entry& candidate = entries_[next];
       if (candidate.state != State::kWaiting || !candidate.profile) continue;
+      const auto is_member = [&](int task) { return std::ranges::count(members, task) != 0; };
       if (next != id && !candidate.suppliers.empty() && next <= members.back() + kNearbyTasks &&
+          (invited.contains(next) || std::ranges::any_of(candidate.predecessors, is_member)) &&
           deferred.insert(next).second) {
+        invited.insert(candidate.suppliers.begin(), candidate.suppliers.end());
         candidates.insert(candidate.suppliers.begin(), candidate.suppliers.end());
         candidates.insert(next);
         continue;

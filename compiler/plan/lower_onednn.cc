@@ -102,8 +102,11 @@ absl::StatusOr<Prologue> CompilePrologue(const Node& node, EpilogueCompiler comp
   }
   Value panels = b.Inline(*PrologueOf(node), parameters)[0];
   if (!transposed) {
-    panels = b.Transpose(
-        b.Reshape(panels, {depth, rhs.dims.back() / kProloguePanel, kProloguePanel}), {1, 0, 2});
+    const int64_t width = rhs.dims.back();
+    const int64_t count = CeilDiv(width, kProloguePanel);
+    panels = b.Pad(b.Reshape(panels, {depth, width}), b.Splat(panels.type(), 0),
+                   {{0, 0}, {0, count * kProloguePanel - width}, {0, 0}});
+    panels = b.Transpose(b.Reshape(panels, {depth, count, kProloguePanel}), {1, 0, 2});
   }
   BRAZE_ASSIGN_OR_RETURN(const GraphPtr graph, std::move(b).Build({panels}));
 

@@ -108,6 +108,7 @@ class StepMaker {
     if (!loop.node->regions[0]->has_side_effect())
       step.trip_count = loop.node->attrs<WhileAttrs>().trip_count;
     step.predicate = loop.regions[0].results[0];
+    step.weights = InvariantWeights(loop);
     for (size_t i : MovedCarries(loop)) step.swaps.emplace_back(loop.results[i], body.results[i]);
     if (!step.trip_count) BRAZE_RETURN_IF_ERROR(Lower(loop.regions[0], runs, step.condition));
     return Lower(body, runs, step.body);

@@ -39,6 +39,15 @@ void Print(const Sequence& sequence, const std::string& indent, std::string& tex
   }
 }
 
+void CollectWeights(const Task& task, absl::flat_hash_set<BufferId>& weights) {
+  const auto* attrs =
+      task.kind == Task::Kind::kCall ? std::get_if<OneDnnAttrs>(&task.node->attributes) : nullptr;
+  if (attrs != nullptr && attrs->rhs.index_strides.empty()) weights.insert(task.operands[1]);
+  for (const Sequence& region : task.regions) {
+    for (const Task& inner : region.tasks) CollectWeights(inner, weights);
+  }
+}
+
 void Rename(BufferIds& buffers, const BufferNames& names) {
   for (BufferId& buffer : buffers) {
     if (const auto found = names.find(buffer); found != names.end()) buffer = found->second;
@@ -68,6 +77,16 @@ std::vector<size_t> MovedCarries(const Task& loop) {
   const absl::flat_hash_set<BufferId> carries(loop.results.begin(), loop.results.end());
   std::ranges::stable_partition(moved, [&](size_t i) { return carries.contains(next[i]); });
   return moved;
+}
+
+std::vector<BufferId> InvariantWeights(const Task& loop) {
+  absl::flat_hash_set<BufferId> read;
+  CollectWeights(loop, read);
+  std::vector<BufferId> weights;
+  for (size_t i = loop.results.size(); i < loop.operands.size(); ++i) {
+    if (read.erase(loop.operands[i]) != 0) weights.push_back(loop.operands[i]);
+  }
+  return weights;
 }
 
 std::string ToString(const Sequence& sequence) {

@@ -81,6 +81,9 @@ struct Task {
 // they can be moved one by one.
 std::vector<size_t> MovedCarries(const Task& loop);
 
+// The invariant operands of a loop that a oneDNN node in it reads, at a fixed place, as its rhs.
+std::vector<BufferId> InvariantWeights(const Task& loop);
+
 using BufferNames = absl::flat_hash_map<BufferId, BufferId>;
 void Rename(Task& task, const BufferNames& names);
 void Rename(Sequence& sequence, const BufferNames& names);

@@ -12,13 +12,10 @@
 #include "passes/fusion/attention.h"
 #include "passes/fusion/fusion.h"
 #include "passes/fusion/products.h"
-#include "runtime/cpu.h"
 
 namespace braze {
 namespace {
 
-// Up to this many times the size of the queries, scores cost less to keep than to compute again.
-constexpr int64_t kMostKeptGrowth = 4;
 // Fewer queries would not repay the sum of their part.
 constexpr int64_t kLeastRowsInPart = 64;
 
@@ -84,14 +81,13 @@ class Aligner {
 
   bool IsInside(const Node& node) const {
     return std::ranges::any_of(attention_.lineages[node.id].sources, [&](const Node* source) {
-      return attention_.is_part[source->id] && Outgrows(*source, 1) && !RunsOnBlas(*source);
+      return attention_.makes_scores[source->id] && !RunsOnBlas(*source);
     });
   }
 
   bool IsLong(Value value) const {
-    return std::ranges::any_of(LineageOf(value).sources, [](const Node* source) {
-      return Outgrows(*source, kMostKeptGrowth) && source->shape().bytes() >= L2CacheBytes();
-    });
+    return std::ranges::any_of(LineageOf(value).sources,
+                               [](const Node* source) { return AreLongScores(*source); });
   }
 
   Values Outside(ValueSpan olds) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/ir/strided_view.h"
+#include "runtime/cpu.h"
 
 namespace braze {
 namespace {
@@ -28,6 +29,13 @@ bool HasNarrowSide(const Node& node) {
   if (depth == 0) return false;
   const int64_t rows = node.operands[0].shape().size() / BatchOf(node) / depth;
   return std::min({rows, depth, node.shape().size() / BatchOf(node) / rows}) <= kMostChannels;
+}
+
+// Whether the result is more than `factor` times as large as either operand.
+bool Outgrows(const Node& dot, int64_t factor) {
+  return std::ranges::all_of(dot.operands, [&](Value operand) {
+    return dot.shape().size() > factor * operand.shape().size();
+  });
 }
 
 // Without a batch, only their shape and a softmax tell scores from a hidden layer.
@@ -95,8 +103,8 @@ Lineage Inherit(const Node& node, const std::vector<Lineage>& lineages) {
 }  // namespace
 
 Attention FindAttention(const Graph& graph) {
-  Attention found{std::vector<Lineage>(graph.nodes().size()),
-                  std::vector<bool>(graph.nodes().size())};
+  const size_t nodes = graph.nodes().size();
+  Attention found{std::vector<Lineage>(nodes), std::vector<bool>(nodes), std::vector<bool>(nodes)};
   for (const Node& node : graph.nodes()) {
     if (!HasNarrowSide(node)) {
       found.lineages[node.id] = Inherit(node, found.lineages);
@@ -107,9 +115,11 @@ Attention FindAttention(const Graph& graph) {
       const Lineage& lineage = found.lineages[operand.node->id];
       steps = std::max(steps, lineage.steps + 1);
       for (const Node* source : lineage.sources) {
-        if (source->shape().size() == operand.shape().size() &&
-            (lineage.is_normalized || std::min(BatchOf(node), BatchOf(*source)) > 1))
-          found.is_part[node.id] = found.is_part[source->id] = true;
+        if (source->shape().size() != operand.shape().size() ||
+            (!lineage.is_normalized && std::min(BatchOf(node), BatchOf(*source)) == 1))
+          continue;
+        found.is_part[node.id] = found.is_part[source->id] = true;
+        if (lineage.is_normalized || Outgrows(*source, 1)) found.makes_scores[source->id] = true;
       }
     }
     if (MayBeScores(node) && steps <= kMostSteps)
@@ -137,10 +147,10 @@ std::optional<Dims> ReshapedOrder(DimSpan dims, DimSpan order, DimSpan other) {
   return Pick(axes, AxesByStride(PickAxes(*reshaped, axes)));
 }
 
-bool Outgrows(const Node& dot, int64_t factor) {
-  return std::ranges::all_of(dot.operands, [&](Value operand) {
-    return dot.shape().size() > factor * operand.shape().size();
-  });
+bool AreLongScores(const Node& dot) {
+  // Up to this many times the size of the queries, they cost less to keep than to compute again.
+  constexpr int64_t kMostKeptGrowth = 6;
+  return Outgrows(dot, kMostKeptGrowth) && dot.shape().bytes() >= L2CacheBytes();
 }
 
 }  // namespace braze

@@ -23,10 +23,12 @@ struct Lineage {
   int steps = 0;
 };
 
-// Both by node id.
+// All by node id.
 struct Attention {
   std::vector<Lineage> lineages;
   std::vector<bool> is_part;
+  // The parts whose results grow, or go through a softmax.
+  std::vector<bool> makes_scores;
 };
 
 Attention FindAttention(const Graph& graph);
@@ -37,7 +39,7 @@ Dims LongAxes(DimSpan dims);
 // The order that walks the same elements of an array of `dims`, reshaped to `other`, if one does.
 std::optional<Dims> ReshapedOrder(DimSpan dims, DimSpan order, DimSpan other);
 
-// Whether the result of a dot is more than `factor` times as large as either operand.
-bool Outgrows(const Node& dot, int64_t factor);
+// Whether a dot's scores are too many to keep for a backward pass.
+bool AreLongScores(const Node& dot);
 
 }  // namespace braze

@@ -8,6 +8,9 @@
 
 namespace braze {
 
+// Long attention computes no scores for blocks of keys that a mask of iotas or constants hides.
+absl::StatusOr<GraphPtr> SkipMaskedKeys(const GraphPtr& graph);
+
 // Writes attention's products as loops, in a form that runs one tile of queries at a time.
 absl::StatusOr<GraphPtr> AlignAttention(const GraphPtr& graph, const CompileOptions& options);
 

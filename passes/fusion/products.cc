@@ -37,6 +37,17 @@ struct Factor {
   }
 };
 
+// The axis along which the elements that `value` is read from are adjacent.
+int64_t MinorAxis(Value value, int depth = 4) {
+  if (depth > 0 && value.op() == Op::kTranspose)
+    return InversePermutation(
+        value.node->attrs<AxesAttrs>().axes)[MinorAxis(value.operand(0), depth - 1)];
+  if (depth > 0 && value.op() == Op::kConvert) return MinorAxis(value.operand(0), depth - 1);
+  int64_t axis = value.rank() - 1;
+  while (axis > 0 && value.dims()[axis] == 1) --axis;
+  return axis;
+}
+
 // Each entry's rank among the entries.
 Dims Ranks(DimSpan order) {
   Dims ranks;
@@ -100,6 +111,14 @@ Value SumOfProducts(Builder& b, Value lhs, Value rhs, const ProductAxes& axes, E
   return b.Convert(is_large ? b.Add(Op::kCopy, {sum})[0] : sum, type);
 }
 
+Value OuterProduct(Builder& b, Value lhs, Value rhs, const ProductAxes& axes, DimSpan dims) {
+  const auto spread = [&](Value value, const Factor& factor) {
+    return b.Broadcast(Arranged(b, value, factor.order), dims, factor.places);
+  };
+  return b.Map(Op::kMultiply,
+               {spread(lhs, {axes, &ProductAxis::lhs}), spread(rhs, {axes, &ProductAxis::rhs})});
+}
+
 Value DotInOrder(Builder& b, const Node& dot, ValueSpan operands, DimSpan order) {
   ProductAxes axes = AxesOfDot(dot);
   std::ranges::stable_sort(axes, {}, [&](const ProductAxis& axis) {
@@ -107,12 +126,19 @@ Value DotInOrder(Builder& b, const Node& dot, ValueSpan operands, DimSpan order)
   });
   const bool swaps = !order.empty() && axes[order.size() - 1].rhs == kAbsent;
   if (swaps) axes = Swapped(std::move(axes));
-  // The sum goes around the columns.
-  const auto summed = axes.begin() + std::ssize(order);
-  auto columns = summed;
-  while (columns != axes.begin() && columns[-1].lhs == kAbsent) --columns;
-  std::rotate(columns, summed, axes.end());
-  return SumOfProducts(b, operands[swaps ? 1 : 0], operands[swaps ? 0 : 1], axes, dot.shape().type);
+  const Value lhs = operands[swaps ? 1 : 0];
+  const Value rhs = operands[swaps ? 0 : 1];
+  int64_t rows = 1;
+  for (const ProductAxis& axis : axes) rows *= axis.rhs == kAbsent ? lhs.dims()[axis.lhs] : 1;
+  // The sum goes around the columns, unless the rhs is read where it lies and runs along the terms.
+  const bool runs_along_terms = axes.size() > order.size() && axes.back().rhs == MinorAxis(rhs);
+  if (rows >= kLeastRowsToPack || !runs_along_terms) {
+    const auto summed = axes.begin() + std::ssize(order);
+    auto columns = summed;
+    while (columns != axes.begin() && columns[-1].lhs == kAbsent) --columns;
+    std::rotate(columns, summed, axes.end());
+  }
+  return SumOfProducts(b, lhs, rhs, axes, dot.shape().type);
 }
 
 Value Arranged(Builder& b, Value value, DimSpan order) {

@@ -29,6 +29,9 @@ ProductAxes Swapped(ProductAxes axes);
 // The result has the axes that are not summed, in that order.
 Value SumOfProducts(Builder& b, Value lhs, Value rhs, const ProductAxes& axes, ElementType type);
 
+// The same where nothing is summed. The result has `dims`.
+Value OuterProduct(Builder& b, Value lhs, Value rhs, const ProductAxes& axes, DimSpan dims);
+
 // The axes `order` of the result of `dot`, which are all that are longer than 1.
 Value DotInOrder(Builder& b, const Node& dot, ValueSpan operands, DimSpan order);
 

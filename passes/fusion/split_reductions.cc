@@ -4,6 +4,7 @@
 #include "compiler/ir/builder.h"
 #include "compiler/ir/queries.h"
 #include "compiler/ir/transform.h"
+#include "compiler/plan/fusion_profile.h"
 #include "passes/fusion/fusion.h"
 
 namespace braze {
@@ -16,7 +17,9 @@ constexpr int64_t kChainsAlongRows = 32;
 // Columns are summed in bands of this many rows. Each band is then a few sequential streams, which
 // the hardware prefetches, where a whole column would touch a new page at every step.
 constexpr int64_t kBandRows = 16;
-constexpr int64_t kLeastRereads = 8;
+
+// Rows that are a multiple of this apart share their L1 set, which holds fewer.
+constexpr int64_t kCacheWay = 4096;
 constexpr int64_t kLeastBandedRowBytes = 1024;
 constexpr int64_t kLeastBandedBytes = 512 << 10;
 
@@ -64,14 +67,10 @@ std::optional<int64_t> FirstLevelSteps(Value input, DimSpan axes) {
   const int64_t columns = Product(DimSpan(dims).subspan(axes.back() + 1));
   const int64_t row_bytes = columns * ByteWidth(input.type());
   // A product of matrices reads each row many times, from the cache.
-  const bool rereads =
-      input.op() == Op::kMultiply && std::ranges::all_of(input.node->operands, [&](Value factor) {
-        return factor.op() == Op::kBroadcast &&
-               factor.operand(0).shape().size() * kLeastRereads <= input.shape().size();
-      });
+  const bool rereads = IsOuterProduct(input);
   if (!rereads && row_bytes >= kLeastBandedRowBytes && steps * row_bytes >= kLeastBandedBytes &&
       steps > 4 * kBandRows) {
-    return kBandRows;
+    return row_bytes % kCacheWay == 0 ? kBandRows / 2 : kBandRows;
   }
   const int64_t longest = columns == 1 && dims[axes.back()] >= kChainsAlongRows
                               ? kLongestChain * kChainsAlongRows

@@ -7,6 +7,8 @@
 #include "passes/onednn/carried_layout.h"
 #include "passes/onednn/convolution.h"
 #include "passes/onednn/passes.h"
+#include "passes/onednn/zero_points.h"
+#include "runtime/status.h"
 
 namespace braze {
 namespace {
@@ -119,8 +121,14 @@ absl::StatusOr<GraphPtr> RewriteConvolutionsOf(const GraphPtr& graph, bool use_o
 }  // namespace
 
 absl::StatusOr<GraphPtr> RewriteConvolutions(const GraphPtr& graph, const CompileOptions& options) {
+  const auto is_quantized = [](const Node& node) {
+    return node.op == Op::kConvolution && IsInteger(node.shape().type) &&
+           !node.operands[0].shape().empty();
+  };
+  BRAZE_ASSIGN_OR_RETURN(const GraphPtr split,
+                         TransformWhere(graph, is_quantized, SplitZeroPoints));
   return ForEachGraph(
-      graph, [&](const GraphPtr& each) { return RewriteConvolutionsOf(each, true, options); });
+      split, [&](const GraphPtr& each) { return RewriteConvolutionsOf(each, true, options); });
 }
 
 absl::StatusOr<GraphPtr> ConvolutionsToLoops(const GraphPtr& graph, const CompileOptions& options) {

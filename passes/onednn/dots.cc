@@ -31,6 +31,10 @@ Extents ExtentsOf(const Node& dot) {
   return {batch, lhs.size() / batch / depth, depth, dot.operands[1].shape().size() / batch / depth};
 }
 
+bool AllowsBf16(const Node& dot, const CompileOptions& options) {
+  return dot.attrs<DotAttrs>().allow_bf16 || options.precision == Precision::kBf16;
+}
+
 // Why other code should run the dot; empty if oneDNN suits it.
 std::string_view Objection(const Node& dot, bool in_attention, const CompileOptions& options) {
   if (dot.operands[0].shape().empty() || dot.operands[1].shape().empty()) return "it has no terms";
@@ -45,6 +49,10 @@ std::string_view Objection(const Node& dot, bool in_attention, const CompileOpti
   if (rows == 1) return "it has one row, for which generated loops are faster";
   if (depth < 8) return "it sums under 8 terms, for which generated loops are faster";
   if (columns <= 8) return "it has at most 8 columns, for which generated loops are faster";
+  // They won by 15 to 30% at 3136x24x144, 3136x144x24 and 12544x32x16.
+  const bool is_thin = rows >= 2048 && std::min(depth, columns) <= 40 && depth * columns <= 8192;
+  if (is_thin && dot.operands[0].type() == ElementType::kF32 && !AllowsBf16(dot, options))
+    return "it is tall and thin, and generated loops overlap its stores with its arithmetic";
   return rows * columns < least / depth ? "it is so small that generated loops are faster" : "";
 }
 
@@ -95,9 +103,12 @@ Value SumProducts(Builder& b, const MatMulForm& form, const Factors& factors, co
   return sum;
 }
 
+// What each lhs has been converted to, so that sibling products read one copy.
+using ConvertedInputs = absl::flat_hash_map<std::pair<Value, ElementType>, Value>;
+
 // The dot on new operands, transposed by `permutation`.
 std::optional<Values> RewriteDot(Builder& b, const Node& dot, Values operands, DimSpan permutation,
-                                 const CompileOptions& options) {
+                                 ConvertedInputs& converted, const CompileOptions& options) {
   DotAttrs attrs = dot.attrs<DotAttrs>();
   const Shape shape = dot.shape().WithDims(Pick(dot.shape().dims, permutation));
   Dims strides = Pick(RowMajorStrides(shape.dims), InversePermutation(permutation));
@@ -114,11 +125,12 @@ std::optional<Values> RewriteDot(Builder& b, const Node& dot, Values operands, D
     break;
   }
 
-  const bool allow_bf16 = attrs.allow_bf16 || options.precision == Precision::kBf16;
   const std::optional<Factors> factors =
-      ChooseFactors(b, operands[0], operands[1], shape.type, {allow_bf16});
+      ChooseFactors(b, operands[0], operands[1], shape.type, {AllowsBf16(dot, options)});
   if (!factors) return Decline(dot, "oneDNN has no fast code for its types", options);
-  const std::optional<MatMulForm> form = FormMatMul(b, factors->lhs, factors->rhs, attrs, strides);
+  const Value lhs =
+      converted.try_emplace({operands[0], factors->lhs.type()}, factors->lhs).first->second;
+  const std::optional<MatMulForm> form = FormMatMul(b, lhs, factors->rhs, attrs, strides);
   if (!form) return Decline(dot, "oneDNN has no fast code for its layout", options);
   return Values{
       b.Convert(SumProducts(b, *form, *factors, shape.dims, options.threads), shape.type)};
@@ -130,20 +142,21 @@ absl::StatusOr<GraphPtr> RewriteDotsOf(const GraphPtr& graph, const CompileOptio
   const std::vector<bool> in_attention = FindAttention(*graph).is_part;
   // The new operands of rewritten dots, for a transpose that can take its dot's place.
   absl::flat_hash_map<const Node*, Values> rewritten;
+  ConvertedInputs converted;
   return TransformShallow(
       graph, [&](Builder& b, const Node& node, ValueSpan operands) -> std::optional<Values> {
         if (node.op == Op::kDot) {
           const std::string_view objection = Objection(node, in_attention[node.id], options);
           if (!objection.empty()) return Decline(node, objection, options);
           const Values& kept = rewritten[&node] = Values(operands.begin(), operands.end());
-          return RewriteDot(b, node, kept, AllAxes(node.shape().rank()), options);
+          return RewriteDot(b, node, kept, AllAxes(node.shape().rank()), converted, options);
         }
         if (node.op != Op::kTranspose || uses[node.operands[0].id()] != 1) return std::nullopt;
         const auto dot = rewritten.find(node.operands[0].node);
         if (dot == rewritten.end()) return std::nullopt;
         b.set_origin(dot->first->origin);
-        auto result =
-            RewriteDot(b, *dot->first, dot->second, node.attrs<AxesAttrs>().axes, options);
+        auto result = RewriteDot(b, *dot->first, dot->second, node.attrs<AxesAttrs>().axes,
+                                 converted, options);
         if (result && options.remarks != nullptr) options.remarks->Absorbed(*dot->first, node);
         return result;
       });

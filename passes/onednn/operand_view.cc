@@ -64,6 +64,31 @@ bool Apply(const Node& node, OperandView& seen) {
   return true;
 }
 
+// `value` without the conversions that `skips` accepts, under the same views.
+Value BeforeConversions(Builder& b, Value value, bool (*skips)(Value converted)) {
+  std::vector<const Node*> views;
+  Value earliest = value;
+  size_t views_above = 0;
+  for (size_t steps = 0; steps < kLongestChain; ++steps, value = value.operand(0)) {
+    if (IsStridedView(value.op())) {
+      views.push_back(value.node);
+    } else if (value.op() == Op::kConvert && skips(value)) {
+      earliest = value.operand(0);
+      views_above = views.size();
+    } else {
+      break;
+    }
+  }
+  views.resize(views_above);
+  for (const Node* view : std::views::reverse(views)) {
+    Values operands = view->operands;
+    operands[0] = earliest;
+    earliest =
+        b.Add(view->op, operands, view->attributes, {view->shape().WithType(earliest.type())})[0];
+  }
+  return earliest;
+}
+
 }  // namespace
 
 std::vector<OperandView> ViewsOf(Value value) {
@@ -84,27 +109,16 @@ std::vector<OperandView> ViewsOf(Value value) {
 }
 
 Value Unwidened(Builder& b, Value value) {
-  std::vector<const Node*> views;
-  Value narrowest = value;
-  size_t views_above = 0;
-  for (size_t steps = 0; steps < kLongestChain; ++steps, value = value.operand(0)) {
-    if (IsStridedView(value.op())) {
-      views.push_back(value.node);
-    } else if (value.op() == Op::kConvert && Holds(value.type(), value.operand(0).type())) {
-      narrowest = value.operand(0);
-      views_above = views.size();
-    } else {
-      break;
-    }
-  }
-  views.resize(views_above);
-  for (const Node* view : std::views::reverse(views)) {
-    Values operands = view->operands;
-    operands[0] = narrowest;
-    narrowest =
-        b.Add(view->op, operands, view->attributes, {view->shape().WithType(narrowest.type())})[0];
-  }
-  return narrowest;
+  return BeforeConversions(b, value,
+                           [](Value wide) { return Holds(wide.type(), wide.operand(0).type()); });
+}
+
+Value UnroundedWeights(Builder& b, Value value) {
+  return BeforeConversions(b, value, [](Value rounded) {
+    const Value weights = rounded.operand(0);
+    return rounded.type() == ElementType::kBF16 && weights.type() == ElementType::kF32 &&
+           weights.node->kind() == OpKind::kSource;
+  });
 }
 
 Value AddProduct(Builder& b, Op op, const OperandView& lhs, const OperandView& rhs,

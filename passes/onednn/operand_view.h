@@ -21,6 +21,9 @@ std::vector<OperandView> ViewsOf(Value value);
 // `value` in the narrowest type that it was widened from without loss, views notwithstanding.
 Value Unwidened(Builder& b, Value value);
 
+// Likewise the f32 parameter or constant that it was rounded from to bf16, if it was.
+Value UnroundedWeights(Builder& b, Value value);
+
 // Adds a oneDNN node that has neither post-ops nor an epilogue yet.
 Value AddProduct(Builder& b, Op op, const OperandView& lhs, const OperandView& rhs,
                  OneDnnAttrs attrs, const Shape& shape);

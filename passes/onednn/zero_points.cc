@@ -9,7 +9,7 @@
 namespace braze {
 namespace {
 
-// An operand of the dot, as `bytes` plus or minus `offset`, if that is not null.
+// An operand of the product, as `bytes` plus or minus `offset`, if that is not null.
 struct Side {
   Value whole;
   Dims contracting;
@@ -53,12 +53,10 @@ Value Correction(Builder& b, const Side& side, const Side& other, Value factor,
                                b.Broadcast(sums, shape.dims, other.result_axes)});
 }
 
-}  // namespace
-
-std::optional<Values> SplitZeroPoints(Builder& b, const Node& dot, ValueSpan operands) {
+std::optional<Values> SplitDot(Builder& b, const Node& dot, ValueSpan operands) {
   const auto& attrs = dot.attrs<DotAttrs>();
   const Shape& shape = dot.shape();
-  if (!IsInteger(shape.type)) return std::nullopt;
+
   std::array sides = {Side{operands[0], attrs.lhs_contracting},
                       Side{operands[1], attrs.rhs_contracting}};
   int64_t next_free = std::ssize(attrs.lhs_batch);
@@ -78,6 +76,48 @@ std::optional<Values> SplitZeroPoints(Builder& b, const Node& dot, ValueSpan ope
   if (rhs.offset)
     result = b.Map(rhs.whole.op(), {result, Correction(b, rhs, lhs, lhs.bytes, shape)});
   return Values{result};
+}
+
+// Padding makes the corrections vary near the edges, so they are convolutions too, but of one
+// feature in each group.
+std::optional<Values> SplitConvolution(Builder& b, const Node& node, ValueSpan operands) {
+  constexpr int64_t kLeastFeatures = 3;
+  const auto& attrs = node.attrs<ConvolutionAttrs>();
+  const ElementType type = node.shape().type;
+  const int64_t features = operands[1].dims()[attrs.kernel_axes[1]];
+  Side input{operands[0], {attrs.input_axes[1]}};
+  Side kernel{operands[1], {attrs.kernel_axes[1]}};
+  if (features < kLeastFeatures || !Split(b, input, type) || !Split(b, kernel, type) ||
+      (!input.offset && !kernel.offset))
+    return std::nullopt;
+  const auto offsets = [&](const Side& side) {
+    const int64_t axis = side.contracting[0];
+    return b.SliceAxis(b.BroadcastScalar(side.offset, side.whole.dims()), axis, 0,
+                       side.whole.dims()[axis] / features);
+  };
+  const auto sums = [&](const Side& side, Value factor) {
+    const int64_t axis = side.contracting[0];
+    Dims dims = factor.dims();
+    dims[axis] /= features;
+    dims.insert(dims.begin() + axis + 1, features);
+    return b.Reduce(Op::kAdd, b.Reshape(b.Convert(factor, type), dims), {axis + 1});
+  };
+  const auto convolve = [&](Value lhs, Value rhs) { return b.Convolution(lhs, rhs, attrs, type); };
+  Value result = convolve(input.bytes, kernel.bytes);
+  if (input.offset)
+    result =
+        b.Map(input.whole.op(), {result, convolve(offsets(input), sums(kernel, kernel.whole))});
+  if (kernel.offset)
+    result =
+        b.Map(kernel.whole.op(), {result, convolve(sums(input, input.bytes), offsets(kernel))});
+  return Values{result};
+}
+
+}  // namespace
+
+std::optional<Values> SplitZeroPoints(Builder& b, const Node& node, ValueSpan operands) {
+  if (!IsInteger(node.shape().type)) return std::nullopt;
+  return node.op == Op::kDot ? SplitDot(b, node, operands) : SplitConvolution(b, node, operands);
 }
 
 }  // namespace braze

@@ -1,4 +1,4 @@
-// Takes the zero points out of quantized dots, which leaves a product of 8-bit integers:
+// Takes the zero points out of quantized contractions, which leaves a product of 8-bit integers:
 // (x - a) . w is x . w - a * sum(w), exactly, since integers wrap.
 #pragma once
 
@@ -8,7 +8,8 @@
 
 namespace braze {
 
-// `dot` on `operands`, if they are 8-bit integers but for zero points, and at least one has one.
-std::optional<Values> SplitZeroPoints(Builder& b, const Node& dot, ValueSpan operands);
+// The dot or convolution on `operands`, if they are 8-bit integers but for zero points, and at
+// least one has one.
+std::optional<Values> SplitZeroPoints(Builder& b, const Node& node, ValueSpan operands);
 
 }  // namespace braze

@@ -158,10 +158,14 @@ class TiledContraction final : public Routine {
       Reserve(step_bytes_, packer.relayout->scratch_bytes());
     }
     if (buffers_.prologue) {
-      packer.generated_bytes = Product(from.dims) * ByteWidth(from.type);
+      // The prologue pads the rows of a narrow last panel.
+      int64_t elements = 0;
+      for (size_t axis = 0; axis < from.dims.size(); ++axis)
+        elements = std::max(elements, from.dims[axis] * from.strides[axis]);
+      packer.generated_bytes = elements * ByteWidth(from.type);
       Reserve(step_bytes_, buffers_.prologue->generator.scratch_bytes());
       // Panels are packed between tiles, so the two take turns in one place.
-      if (packer.relayout) Reserve(tile_bytes_, packer.generated_bytes);
+      Reserve(packer.relayout ? tile_bytes_ : slot_bytes_, packer.generated_bytes);
     }
     return absl::OkStatus();
   }

@@ -143,20 +143,36 @@ void Generator::Attention() {
   const ElementType type = theme_.float_type;
   const Dims heads = SomeDims(dice_.Below(3), dice_.Between(1, 6));
   const auto side = static_cast<int64_t>(std::sqrt(theme_.size / Volume(heads))) + 1;
-  const int64_t queries = Extent(2 * side);
-  const int64_t keys = dice_.Percent(60) ? queries : Extent(2 * side);
-  const int64_t depth = Extent(std::min<int64_t>(side, 40));
-  const int64_t last = std::ssize(heads) + 1;
-  const Value q = Like({type, Concat(heads, {queries, depth})});
+  const Dims queries = dice_.Percent(30) ? Dims{Extent(side), Extent(3)} : Dims{Extent(2 * side)};
+  const int64_t keys = dice_.Percent(60) ? queries[0] : Extent(2 * side);
+  const int64_t depth = Extent(std::min<int64_t>(side, dice_.OneOf({4, 40})));
+  const Dims rows = Concat(heads, queries);
+  const Value q = Like({type, Concat(rows, {depth})});
   const Value k = Fresh({type, Concat(heads, {keys, depth})});
   const Value v = Fresh({type, Concat(heads, {keys, depth})});
-  const Dims batch = AllAxes(last - 1);
-  Expr scores = {&b_, b_.Dot(q, k, {batch, batch, {last}, {last}}, type)};
+  const Dims batch = AllAxes(std::ssize(heads));
+  const int64_t last = std::ssize(rows);
+  Expr scores = {&b_, b_.Dot(q, k, {batch, batch, {last}, {k.rank() - 1}}, type)};
   if (dice_.Percent(70)) scores = scores * 0.3;
+  const Dims order = dice_.Percent(50) ? dice_.Permutation(last + 1) : AllAxes(last + 1);
+  const Dims place = InversePermutation(order);
+  scores = scores.With(b_.Transpose(scores, order));
   if (dice_.Percent(50)) {
     scores = Select(scores.With(Mask(scores.dims())), scores, dice_.OneOf({-1e4, -HUGE_VAL}));
   }
-  Epilogue(b_.MatMul(Softmax(scores, dice_.Seldom(10, last - 1, last)), v));
+  const Value weights = Softmax(scores, place[dice_.Seldom(10, last - 1, last)]);
+  if (dice_.Percent(10)) Keep(weights);
+  const auto weigh = [&](const Dims& summed, Value other) {
+    const Dims others = OtherAxes(other.rank() - 1, batch);
+    return dice_.Percent(50)
+               ? b_.Dot(weights, other, {Pick(place, batch), batch, Pick(place, summed), others},
+                        type)
+               : b_.Dot(other, weights, {batch, Pick(place, batch), others, Pick(place, summed)},
+                        type);
+  };
+  Epilogue(weigh({last}, v));
+  // As for the gradient of the values.
+  if (dice_.Percent(40)) Epilogue(weigh(OtherAxes(last, batch), Like(q.shape())));
 }
 
 // The matrix is close to the identity, so errors do not grow.

@@ -10,7 +10,7 @@ import jaxlib.version
 from jax._src import distributed
 from jaxlib import xla_client
 
-from braze import _core
+from braze import _core, _jax_precision
 
 _PLUGIN = "braze"
 _OLDEST_JAXLIB = (0, 10, 2)
@@ -29,6 +29,7 @@ def make_client() -> Any:
         # These also receive what has been registered so far, such as jaxlib's LAPACK kernels.
         xla_client.register_custom_type_handler("cpu", _register_type)
         xla_client.register_custom_call_handler("cpu", _register_target)
+        _jax_precision.install()
         job = distributed.global_state
         options = {"devices": _count_devices(), "process": job.process_id, "processes": job.num_processes or 1}
     except (AttributeError, TypeError, RuntimeError) as error:

@@ -66,6 +66,35 @@ TEST_F(AttentionTest, ScoresThatAreResultsKeepTheirOrder) {
     ROOT all = (f32[2,3,19,4], f32[6,19,23], f32[6,19], f32[19,23]) tuple(o, p, total, over_heads))")));
 }
 
+// The first rows are wholly masked, and the values hold NaN and infinities under the mask too.
+TEST_F(AttentionTest, KeysOutsideABandAreSkippedWithoutChangingAnything) {
+  for (const char* filler : {"-1e9", "-inf", "0.5"}) {
+    ExpectSchedule(WithReducers(absl::StrCat(absl::Substitute(R"(
+      q = f32[520,4] parameter(0)
+      k = f32[600,4] parameter(1)
+      x = f32[600,4] parameter(2)
+      odd = f32[1,4] constant({{nan, inf, 1, 2}})
+      row = s32[] constant(590)
+      column = s32[] constant(0)
+      v = f32[600,4] dynamic-update-slice(x, odd, row, column)
+      d = f32[520,600] dot(q, k), lhs_contracting_dims={1}, rhs_contracting_dims={1}
+      i = s32[520,600] iota(), iota_dimension=0
+      j = s32[520,600] iota(), iota_dimension=1
+      distance = s32[520,600] subtract(i, j)
+      least = s32[] constant(3)
+      most = s32[] constant(100)
+      past = pred[520,600] compare(distance, least), direction=GE
+      near = pred[520,600] compare(distance, most), direction=LT
+      mask = pred[520,600] and(past, near)
+      filler = f32[] constant($0)
+      s = f32[520,600] select(mask, d, filler))",
+                                                              filler),
+                                             Softmax("520", "0", 600, 1), R"(
+      ROOT o = f32[4,520] dot(v, p), lhs_contracting_dims={0}, rhs_contracting_dims={1})")),
+                   "CHECK-NOT: f32[520,600]\nCHECK: f32[192,192]\nCHECK-NOT: f32[520,600]");
+  }
+}
+
 // 531 queries end in a short tile. One head has them dealt into three parts, and two do not.
 TEST_F(AttentionTest, TheBackwardPassComputesTheScoresAgainAndAddsUpItsTiles) {
   for (const int heads : {1, 2}) {

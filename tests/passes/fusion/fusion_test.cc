@@ -64,6 +64,18 @@ TEST_F(PreparationTest, ADotIsOrientedForItsUser) {
                 "CHECK: f32[2,7,3] reduce(");
 }
 
+TEST_F(PreparationTest, ATallProductIsStoredAfterItsCheapEpilogue) {
+  // Sums of extreme values overflow or not depending on their order.
+  special_share_ = 0;
+  ExpectRewrite(R"(
+    a = f32[300,9] parameter(0)
+    b = f32[9,20] parameter(1)
+    d = f32[300,20] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+    n = f32[300,20] abs(d)
+    ROOT t = f32[300,20] tanh(n))",
+                "CHECK: reduce(\nCHECK-NOT: copy(\nCHECK: abs(\nCHECK: copy(\nCHECK: tanh(");
+}
+
 TEST_F(PreparationTest, ALongSumOfPrimeLengthHasTwoLevels) {
   ExpectRewrite(WithReducers(R"(
     x = s32[100003] parameter(0)

@@ -24,6 +24,23 @@ std::string Convolution(std::string_view input, std::string_view kernel, std::st
                           input, kernel, result, window, rest);
 }
 
+TEST_F(ConvolutionsTest, ZeroPointsLeaveAnEightBitConvolution) {
+  random_.integer_limit = 255;
+  Check(R"(
+    x = u8[2,9,7,16] parameter(0)
+    w = s8[3,3,8,32] parameter(1)
+    a = s32[] parameter(2)
+    z = s32[32] parameter(3)
+    wide_x = s32[2,9,7,16] convert(x)
+    wide_w = s32[3,3,8,32] convert(w)
+    zeros = s32[3,3,8,32] broadcast(z), dimensions={3}
+    lhs = s32[2,9,7,16] subtract(wide_x, a)
+    rhs = s32[3,3,8,32] subtract(wide_w, zeros)
+    ROOT y = s32[2,5,7,32] convolution(lhs, rhs), window={size=3x3 stride=2x1 pad=1_1x1_1},
+        dim_labels=b01f_01io->b01f, feature_group_count=2)",
+        "CHECK: onednn-convolution");
+}
+
 TEST_F(ConvolutionsTest, BiasResidualAndActivationFuse) {
   Check(
       Convolution("f32[2,23,19,5]", "f32[3,3,5,128]", "f32[2,23,19,128]", "size=3x3 pad=1_1x1_1") +

@@ -53,6 +53,41 @@ TEST_F(DotsTest, RowsThatFetchTheNextPanelGetThePostOpsToo) {
   }
 }
 
+TEST_F(DotsTest, ScaledWeightsOfAnyWidthAreWidenedByPanels) {
+  Check(R"(
+    a = f32[13,70] parameter(0)
+    q = s8[70,150] parameter(1)
+    s = f32[150] parameter(2)
+    wide = f32[70,150] convert(q)
+    scales = f32[70,150] broadcast(s), dimensions={1}
+    w = f32[70,150] multiply(wide, scales)
+    ROOT y = f32[13,150] dot(a, w), lhs_contracting_dims={1}, rhs_contracting_dims={0})",
+        "CHECK: prologue=");
+}
+
+TEST_F(DotsTest, WeightsMadeBeforeALoopAreThoseOfEachRun) {
+  ExpectRuns(R"(
+    condition {
+      i = s32[] parameter(0)  x = f32[5,64] parameter(1)  w = f32[64,64] parameter(2)
+      three = s32[] constant(3)
+      ROOT more = pred[] compare(i, three), direction=LT
+    }
+    body {
+      i = s32[] parameter(0)  x = f32[5,64] parameter(1)  w = f32[64,64] parameter(2)
+      one = s32[] constant(1)
+      next = s32[] add(i, one)
+      y = f32[5,64] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={1}
+      ROOT r = (s32[], f32[5,64]) tuple(next, y)
+    }
+    ENTRY main {
+      x = f32[5,64] parameter(0)
+      raw = f32[64,64] parameter(1)
+      w = f32[64,64] sine(raw)
+      zero = s32[] constant(0)
+      ROOT loop = (s32[], f32[5,64]) while(zero, x, w), condition=condition, body=body
+    })");
+}
+
 TEST_F(DotsTest, GeneratedLoopsKeepTinyAndMatrixVectorProducts) {
   options_.force_onednn = false;
   for (const std::string& hlo :
