@@ -13,12 +13,13 @@ namespace {
 // Vectors run along the columns, which are the side that the result's user wants innermost.
 Dims OrderFor(const Node& dot, const Node* transpose) {
   Dims order = LongAxes(dot.shape().dims);
-  if (transpose == nullptr) return order;
+
   const auto& attrs = dot.attrs<DotAttrs>();
   const int64_t first_row = std::ssize(attrs.lhs_batch);
   const int64_t first_column = dot.operands[0].rank() - std::ssize(attrs.lhs_contracting);
   const auto is_row = [&](int64_t axis) { return first_row <= axis && axis < first_column; };
-  if (is_row(transpose->attrs<AxesAttrs>().axes.back()))
+  if (WalksWeightsByRows(dot) ||
+      (transpose != nullptr && is_row(transpose->attrs<AxesAttrs>().axes.back())))
     std::ranges::stable_sort(order, {}, is_row);
   return order;
 }

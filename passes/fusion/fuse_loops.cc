@@ -88,17 +88,23 @@ class LoopFuser {
     return roles_[node.id] == Role::kInline || IsFreeToRecompute(node);
   }
 
-  // In the graph's order.
+  // Operands first. The order depends on the fusion alone, not on where in the graph its members
+  // stand, so the fusions of equal layers are equal and share their code.
   std::vector<const Node*> Members(const Node& root, size_t targets) const {
-    std::vector<const Node*> members = {&root};
+    std::vector<const Node*> members;
     absl::flat_hash_set<const Node*> seen;
-    for (size_t next = 0; next < members.size(); ++next) {
-      for (Value operand : ValueSpan(members[next]->operands).subspan(next == 0 ? targets : 0)) {
-        if (IsInline(*operand.node) && seen.insert(operand.node).second)
-          members.push_back(operand.node);
+    std::vector<std::pair<const Node*, size_t>> path = {{&root, targets}};
+    while (!path.empty()) {
+      const auto [node, next] = path.back();
+      if (next == node->operands.size()) {
+        members.push_back(node);
+        path.pop_back();
+        continue;
       }
+      ++path.back().second;
+      const Node* operand = node->operands[next].node;
+      if (IsInline(*operand) && seen.insert(operand).second) path.emplace_back(operand, 0);
     }
-    std::ranges::sort(members, {}, &Node::id);
     return members;
   }
 

@@ -9,6 +9,7 @@ namespace {
 constexpr int64_t kAbsent = ProductAxis::kAbsent;
 // From this many rows on, it pays to copy the right operand into the order in which it is read.
 constexpr int64_t kLeastRowsToPack = 24;
+constexpr int64_t kFewRows = 8;
 // One register tile wide, so that a panel is contiguous.
 constexpr int64_t kPanelColumns = 64;
 // A larger product gets a loop nest of its own, with no consumer's code in its register tile.
@@ -36,6 +37,16 @@ struct Factor {
     }
   }
 };
+
+std::pair<int64_t, int64_t> RowsAndColumns(Value lhs, Value rhs, const ProductAxes& axes) {
+  int64_t rows = 1;
+  int64_t columns = 1;
+  for (const ProductAxis& axis : axes) {
+    if (axis.rhs == kAbsent) rows *= lhs.dims()[axis.lhs];
+    if (axis.lhs == kAbsent) columns *= rhs.dims()[axis.rhs];
+  }
+  return {rows, columns};
+}
 
 // The axis along which the elements that `value` is read from are adjacent.
 int64_t MinorAxis(Value value, int depth = 4) {
@@ -79,6 +90,14 @@ ProductAxes AxesOfDot(const Node& dot) {
   return axes;
 }
 
+bool WalksWeightsByRows(const Node& dot) {
+  const ProductAxes axes = AxesOfDot(dot);
+  const Value weights = dot.operands[1];
+  const auto [rows, columns] = RowsAndColumns(dot.operands[0], weights, axes);
+  return rows <= kFewRows && columns >= kLeastRowsToPack && axes.back().is_summed() &&
+         axes.back().lhs == MinorAxis(dot.operands[0]) && axes.back().rhs == MinorAxis(weights);
+}
+
 ProductAxes Swapped(ProductAxes axes) {
   for (ProductAxis& axis : axes) std::swap(axis.lhs, axis.rhs);
   return axes;
@@ -87,21 +106,18 @@ ProductAxes Swapped(ProductAxes axes) {
 Value SumOfProducts(Builder& b, Value lhs, Value rhs, const ProductAxes& axes, ElementType type) {
   Dims dims;
   Dims summed;
-  int64_t rows = 1;
-  int64_t columns = 1;
   for (const ProductAxis& axis : axes) {
     if (axis.is_summed()) summed.push_back(std::ssize(dims));
     dims.push_back(axis.lhs == kAbsent ? rhs.dims()[axis.rhs] : lhs.dims()[axis.lhs]);
-    if (axis.rhs == kAbsent) rows *= dims.back();
-    if (axis.lhs == kAbsent) columns *= dims.back();
   }
+  const auto [rows, columns] = RowsAndColumns(lhs, rhs, axes);
   const ElementType wide = IsFloat(type) && BitWidth(type) < 32 ? ElementType::kF32 : type;
   const Factor left(axes, &ProductAxis::lhs);
   const Factor right(axes, &ProductAxis::rhs);
   lhs = Arranged(b, b.Convert(lhs, wide), left.order);
   rhs = Arranged(b, b.Convert(rhs, wide), right.order);
   const bool is_large = Product(dims) > kMostInlineMultiplyAdds && rows > 1 && columns > 1;
-  if (is_large && rows >= kLeastRowsToPack)
+  if (is_large && rows >= kLeastRowsToPack && !axes.back().is_summed())
     rhs = Packed(b, rhs, Product(Pick(dims, summed)), columns);
 
   const Value product = b.Map(
@@ -128,15 +144,16 @@ Value DotInOrder(Builder& b, const Node& dot, ValueSpan operands, DimSpan order)
   if (swaps) axes = Swapped(std::move(axes));
   const Value lhs = operands[swaps ? 1 : 0];
   const Value rhs = operands[swaps ? 0 : 1];
-  int64_t rows = 1;
-  for (const ProductAxis& axis : axes) rows *= axis.rhs == kAbsent ? lhs.dims()[axis.lhs] : 1;
+  const auto [rows, columns] = RowsAndColumns(lhs, rhs, axes);
   // The sum goes around the columns, unless the rhs is read where it lies and runs along the terms.
-  const bool runs_along_terms = axes.size() > order.size() && axes.back().rhs == MinorAxis(rhs);
-  if (rows >= kLeastRowsToPack || !runs_along_terms) {
+  const bool runs_along_terms =
+      axes.size() > order.size() && axes.back().rhs == MinorAxis(rhs) &&
+      (rows < kLeastRowsToPack || (columns <= kFewRows && axes.back().lhs == MinorAxis(lhs)));
+  if (!runs_along_terms) {
     const auto summed = axes.begin() + std::ssize(order);
-    auto columns = summed;
-    while (columns != axes.begin() && columns[-1].lhs == kAbsent) --columns;
-    std::rotate(columns, summed, axes.end());
+    auto first_column = summed;
+    while (first_column != axes.begin() && first_column[-1].lhs == kAbsent) --first_column;
+    std::rotate(first_column, summed, axes.end());
   }
   return SumOfProducts(b, lhs, rhs, axes, dot.shape().type);
 }

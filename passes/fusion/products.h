@@ -22,6 +22,10 @@ using ProductAxes = std::vector<ProductAxis>;
 // Those longer than 1: the result's in their order, and then the summed ones.
 ProductAxes AxesOfDot(const Node& dot);
 
+// Whether the dot has few rows, and its rhs lies transposed. Each row of the rhs then meets them
+// all.
+bool WalksWeightsByRows(const Node& dot);
+
 // Exchanges the parts of the two operands.
 ProductAxes Swapped(ProductAxes axes);
 

@@ -9,6 +9,7 @@
 #include "compiler/ir/transform.h"
 #include "compiler/report/remarks.h"
 #include "passes/fusion/attention.h"
+#include "passes/fusion/products.h"
 #include "passes/onednn/factors.h"
 #include "passes/onednn/matmul_form.h"
 #include "passes/onednn/passes.h"
@@ -35,6 +36,12 @@ bool AllowsBf16(const Node& dot, const CompileOptions& options) {
   return dot.attrs<DotAttrs>().allow_bf16 || options.precision == Precision::kBf16;
 }
 
+bool AreDequantized(Value weights) {
+  while (weights.op() == Op::kReshape || weights.op() == Op::kTranspose)
+    weights = weights.operand(0);
+  return weights.op() == Op::kMultiply;
+}
+
 // Why other code should run the dot; empty if oneDNN suits it.
 std::string_view Objection(const Node& dot, bool in_attention, const CompileOptions& options) {
   if (dot.operands[0].shape().empty() || dot.operands[1].shape().empty()) return "it has no terms";
@@ -47,6 +54,8 @@ std::string_view Objection(const Node& dot, bool in_attention, const CompileOpti
   const int64_t least = (batch == 1 && rows >= 4 ? 1 << 17 : 1 << 20) /
                         (ByteWidth(dot.operands[0].type()) < 4 ? 8 : 1);
   if (rows == 1) return "it has one row, for which generated loops are faster";
+  if (IsFloat(dot.shape().type) && WalksWeightsByRows(dot) && AreDequantized(dot.operands[1]))
+    return "it has few rows, and its weights would be transposed on every call";
   if (depth < 8) return "it sums under 8 terms, for which generated loops are faster";
   if (columns <= 8) return "it has at most 8 columns, for which generated loops are faster";
   // They won by 15 to 30% at 3136x24x144, 3136x144x24 and 12544x32x16.

@@ -22,7 +22,9 @@ constexpr int64_t kRowsToFetchPanel = 20;
 
 // How many rows of a tile are the primitive's. Few different counts mean few primitives.
 int64_t PrimitiveRows(int64_t rows) {
-  return std::max<int64_t>((rows - kRowsToFetchPanel) / 12 * 12, std::min<int64_t>(rows, 2));
+  // One register tile reads a panel slowly enough for the hardware to keep ahead.
+  constexpr int64_t kRegisterRows = 6;
+  return rows <= kRegisterRows ? rows : std::max<int64_t>((rows - kRowsToFetchPanel) / 12 * 12, 2);
 }
 
 PostOpSpec::Kind SpecKind(PostOpKind kind) {

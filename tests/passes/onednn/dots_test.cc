@@ -65,6 +65,17 @@ TEST_F(DotsTest, ScaledWeightsOfAnyWidthAreWidenedByPanels) {
         "CHECK: prologue=");
 }
 
+TEST_F(DotsTest, FewRowsByTransposedScaledWeights) {
+  ExpectRuns(R"(
+    a = f32[5,330] parameter(0)
+    q = s8[150,330] parameter(1)
+    s = f32[150] parameter(2)
+    wide = f32[150,330] convert(q)
+    scales = f32[150,330] broadcast(s), dimensions={0}
+    w = f32[150,330] multiply(wide, scales)
+    ROOT y = f32[5,150] dot(a, w), lhs_contracting_dims={1}, rhs_contracting_dims={1})");
+}
+
 TEST_F(DotsTest, WeightsMadeBeforeALoopAreThoseOfEachRun) {
   ExpectRuns(R"(
     condition {
