@@ -73,6 +73,7 @@ class Noise {
     }
     Values results = b.Clone(node, operands);
     if (after > 0) results[0] = Shake(b, results[0], after, 0);
+    if (node.op == Op::kFft && IsInexact(results[0])) results[0] = Blur(b, results[0]);
     return results;
   }
 
@@ -87,11 +88,30 @@ class Noise {
     }
     const ElementType wide = type == kF64 ? kF64 : kF32;
     const double amplitude = std::max({epsilons * Epsilon(wide), Epsilon(type), least});
-    const double scale = (trial_ % 2 == 0 ? 0x1p-31 : -0x1p-31) * amplitude;
-    const Value error =
-        b.Map(Op::kMultiply, {b.Convert(Hash(b, value), wide), b.Splat(wide, scale)});
-    const Value factor = b.Map(Op::kAdd, {error, b.Splat(wide, 1)});
+    const Value factor =
+        b.Map(Op::kAdd, {Error(b, b.Convert(value, wide), amplitude), b.Splat(wide, 1)});
     return b.Convert(b.Map(Op::kMultiply, {b.Convert(value, wide), factor}), type);
+  }
+
+  // A transform errs in proportion to its largest element, even where the answer is zero.
+  Value Blur(Builder& b, Value value) const {
+    const ElementType type = RealType(value.type());
+    const Value magnitudes = b.Map(Op::kAbs, {value});
+    const Value finite = b.Select(b.Map(Op::kIsFinite, {magnitudes}), magnitudes, b.Splat(type, 0));
+    const Value peak = b.Reduce(Op::kMaximum, finite, AllAxes(value.rank()));
+    const auto blur = [&](Value part) {
+      const Value error = Error(b, b.Map(Op::kAdd, {part, peak}), Epsilon(type));
+      return b.Map(Op::kAdd, {part, b.Map(Op::kMultiply, {error, peak})});
+    };
+    if (!IsComplex(value.type())) return blur(value);
+    return b.Map(Op::kComplex, {blur(b.Map(Op::kReal, {value})), blur(b.Map(Op::kImag, {value}))});
+  }
+
+  // A number within `amplitude` of zero for each element, in its type.
+  Value Error(Builder& b, Value value, double amplitude) const {
+    const double scale = (trial_ % 2 == 0 ? 0x1p-31 : -0x1p-31) * amplitude;
+    return b.Map(Op::kMultiply,
+                 {b.Convert(Hash(b, value), value.type()), b.Splat(value.type(), scale)});
   }
 
   // Any s32.

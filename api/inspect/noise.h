@@ -8,7 +8,8 @@
 namespace braze {
 
 // Scales each value that docs/numerics.md leaves inexact by a factor near 1. The factor is a hash
-// of the value, so equal values stay equal, and zeros, infinities and NaN stay what they are.
+// of the value, so equal values stay equal, and zeros, infinities and NaN stay what they are, but
+// in a Fourier transform.
 // Trials 2k and 2k + 1 err in opposite directions.
 absl::StatusOr<Module> AddRoundingNoise(Module module, int trial, Precision precision);
 

@@ -105,6 +105,19 @@ TEST(CheckTest, AllowsWhatTheProgramMakesOfRoundingErrors) {
   EXPECT_FALSE(Judge(touchy, {.tolerance = 1e-4}).agrees());
 }
 
+TEST(CheckTest, AllowsATransformToMissZero) {
+  const Verdict verdict = Judge(R"(
+    HloModule transform
+    ENTRY main {
+      x = f32[16,2] parameter(0)
+      spectrum = c64[16,2] fft(x), fft_type=RFFT, fft_length={2}
+      ROOT y = f32[16,2] imag(spectrum)
+    })",
+                                {});
+  EXPECT_GT(verdict.results[0].found.largest, 0.1);
+  EXPECT_TRUE(verdict.agrees());
+}
+
 TEST(CheckTest, AHugeElementHidesNoError) {
   const Shape shape{ElementType::kF32, {4}};
   const Difference difference =
