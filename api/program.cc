@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "api/compile.h"
 #include "api/padded_call.h"
 #include "api/saved/saved_code.h"
 #include "api/saved_options.h"
@@ -19,6 +18,8 @@ namespace {
 // Importing several shapes at once keeps all threads busy and the model in their caches, which
 // makes each several times cheaper than between two runs.
 constexpr int kShapesAhead = 8;
+// A stream spreads its calls over many padded executables, and waits for each to be compiled.
+constexpr Use kPaddedUse = Use::kTensOfRuns;
 // The whole model, as opposed to one of its stages.
 constexpr uint64_t kWholeModel = 0;
 
@@ -94,15 +95,15 @@ const onnx::StagedRunner* Program::Stages() const {
 }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileModule(
-    const Module& module, const CompileOptions& options) const {
+    const Module& module, const CompileOptions& options, Use use) const {
   BRAZE_ASSIGN_OR_RETURN(const Module folded, derived_.Fold(module, options));
-  BRAZE_ASSIGN_OR_RETURN(auto executable, Compile(folded, options));
+  BRAZE_ASSIGN_OR_RETURN(auto executable, Compile(folded, options, use));
   return model_.file() != nullptr ? saved::Guarded(*executable, model_.file()) : executable;
 }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileStage(const Module& stage,
                                                                         uint64_t family) const {
-  const auto compile = [this](const Module& module) {
+  const auto compile = [this](Use use, const Module& module) {
     if (options_.observe_stage) options_.observe_stage(module);
     if (has_saved_code()) {
       auto loaded =
@@ -114,13 +115,13 @@ absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileStage(const Mo
     absl::StrAppend(&own.name, own.name.empty() ? "" : " ", "stage ", number);
     if (!own.dump_directory.empty())
       absl::StrAppendFormat(&own.dump_directory, "/stage-%02d", number);
-    return CompileModule(module, own);
+    return CompileModule(module, own, use);
   };
   const auto find = [&](const Module& padded) {
-    return graphs_.Get(padded, family, compile).value_or(nullptr);
+    return graphs_.Get(padded, family, std::bind_front(compile, kPaddedUse)).value_or(nullptr);
   };
   if (const auto padded = Pad(stage, family, find)) return padded->executable;
-  return graphs_.Get(stage, family, compile);
+  return graphs_.Get(stage, family, std::bind_front(compile, Use::kThousandsOfRuns));
 }
 
 std::optional<ShapeCache::Made> Program::Pad(
@@ -171,7 +172,9 @@ ShapeCache::Made Program::LoadOrCompile(absl::Span<const Shape> shapes, Purpose 
   }
   const absl::StatusOr<Module> module = Import(shapes);
   if (!module.ok()) return {module.status()};
-  const auto compile = [&](const Module& any) { return CompileModule(any, options_.compile); };
+  const auto compile = [&](const Module& any) {
+    return CompileModule(any, options_.compile, kPaddedUse);
+  };
   // Any error is for the exact shapes to report.
   const auto find = [&](const Module& padded) {
     return purpose == Purpose::kLaterCall
@@ -186,7 +189,7 @@ ShapeCache::Made Program::LoadOrCompile(absl::Span<const Shape> shapes, Purpose 
     }
   }
   if (purpose == Purpose::kLaterCall) return {absl::NotFoundError("nothing is compiled ahead")};
-  return {compile(*module)};
+  return {CompileModule(*module, options_.compile, Use::kThousandsOfRuns)};
 }
 
 void Program::LookAhead(absl::Span<const Shape> shapes) const {

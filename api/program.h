@@ -17,6 +17,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "api/compile.h"
 #include "api/derived_constants.h"
 #include "api/graph_cache.h"
 #include "api/model.h"
@@ -106,8 +107,9 @@ class Program {
   absl::Status Check(absl::Span<const Shape> shapes) const;
   // For each parameter of the model.
   std::vector<Shape> WithFrozen(absl::Span<const Shape> shapes) const;
-  absl::StatusOr<std::shared_ptr<const Executable>> CompileModule(
-      const Module& module, const CompileOptions& options) const;
+  absl::StatusOr<std::shared_ptr<const Executable>> CompileModule(const Module& module,
+                                                                  const CompileOptions& options,
+                                                                  Use use) const;
   absl::StatusOr<std::shared_ptr<const Executable>> CompileStage(const Module& stage,
                                                                  uint64_t family) const;
   // Nothing where the module is better compiled as it is. `find` gives null for the same.

@@ -57,7 +57,7 @@ std::optional<uint8_t> FillByte(const Task& kernel) {
 
 // `threads` do the compiling.
 absl::StatusOr<Plan> MakePlanOn(int threads, const Module& module, const CompileOptions& options,
-                                const PlanObserver& observe);
+                                const PlanObserver& observe, Use use);
 
 // Turns tasks into steps. Making their routines is slow, and is left to jobs that run in parallel.
 class StepMaker {
@@ -70,8 +70,8 @@ class StepMaker {
         threads_(threads),
         jit_(options.isa, options.dump_directory) {}
 
-  absl::Status Run(const Sequence& main, Steps& steps) {
-    BRAZE_RETURN_IF_ERROR(Lower(main, 1, steps));
+  absl::Status Run(const Sequence& main, Use use, Steps& steps) {
+    BRAZE_RETURN_IF_ERROR(Lower(main, use == Use::kTensOfRuns ? 0.01 : 1, steps));
     BRAZE_RETURN_IF_ERROR(RunJobs("kernels", emissions_, threads_));
     std::vector<Job> jobs = std::move(preparations_);
     const int64_t batches = jit_.FormBatches(threads_);
@@ -135,8 +135,9 @@ class StepMaker {
       return LowerToOneDnn(node, options_, std::bind_front(&StepMaker::CompileEpilogue, this));
     if (IsCollective(node.op) || IsDeviceId(node.op)) return LowerCollective(node);
     if (node.op != Op::kManual) return LowerToLibrary(node, options_);
-    BRAZE_ASSIGN_OR_RETURN(
-        Plan body, MakePlanOn(threads_, BodyOf(node), BodyOptions(node, options_), nullptr));
+    BRAZE_ASSIGN_OR_RETURN(Plan body,
+                           MakePlanOn(threads_, BodyOf(node), BodyOptions(node, options_), nullptr,
+                                      Use::kThousandsOfRuns));
     return LowerManual(node, std::move(body), options_);
   }
 
@@ -193,7 +194,7 @@ class StepMaker {
 };
 
 absl::StatusOr<Plan> MakePlanOn(int threads, const Module& module, const CompileOptions& options,
-                                const PlanObserver& observe) {
+                                const PlanObserver& observe, Use use) {
   auto [plan, main] = AssignBuffers(module);
   plan.threads = options.threads;
   plan.guard_pages = options.guard_pages;
@@ -204,7 +205,7 @@ absl::StatusOr<Plan> MakePlanOn(int threads, const Module& module, const Compile
   if (!options.dump_directory.empty())
     std::ofstream(options.dump_directory + "/tasks.txt") << ToString(main);
   if (options.verify) BRAZE_RETURN_IF_ERROR(CheckSchedule(*module.entry, main, plan, scratch));
-  BRAZE_RETURN_IF_ERROR(StepMaker(plan, scratch, options, threads).Run(main, plan.steps));
+  BRAZE_RETURN_IF_ERROR(StepMaker(plan, scratch, options, threads).Run(main, use, plan.steps));
   if (observe) observe(main, plan);
   return std::move(plan);
 }
@@ -212,8 +213,8 @@ absl::StatusOr<Plan> MakePlanOn(int threads, const Module& module, const Compile
 }  // namespace
 
 absl::StatusOr<Plan> MakePlan(const Module& module, const CompileOptions& options,
-                              const PlanObserver& observe) {
-  return MakePlanOn(std::min(options.threads, DefaultThreadCount()), module, options, observe);
+                              const PlanObserver& observe, Use use) {
+  return MakePlanOn(std::min(options.threads, DefaultThreadCount()), module, options, observe, use);
 }
 
 }  // namespace braze
