@@ -22,7 +22,6 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import jax
 
@@ -153,11 +152,11 @@ def main() -> int:
         groups = ", ".join(["frozen", "saved", *FAMILIES, *EXTRAS, *tables.TABLES, *MODELS])
         parser.error(f"unknown: {', '.join(sorted(unknown))}; name a workload or one of: {groups}")
 
-    versions = [*run_binary("api/cli/braze", "--version").splitlines(), f"JAX {jax.__version__}"]
-    run: dict[str, Any] = {"versions": versions, "passed": True, "tables": TABLES}
     if options.earlier:
         run = json.loads(options.earlier.read_text())
     else:
+        versions = [*run_binary("api/cli/braze", "--version").splitlines(), f"JAX {jax.__version__}"]
+        run = {"versions": versions, "passed": True, "tables": TABLES}
         with contextlib.redirect_stdout(sys.stderr if options.json else sys.stdout):
             print(", ".join(versions))
             run["passed"] = print_tables(chosen, peers)

@@ -1,5 +1,6 @@
 """Runs the commands and the code that the README and the docs show. docs/testing.md has the rules."""
 
+import json
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
+from xml.etree import ElementTree
 
 import braze
 import pytest
@@ -124,3 +126,14 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
         for target in re.findall(r"\]\(([^):#]+)[)#]", re.sub(r"`[^`]*`", "", BLOCK.sub("", page.read_text()))):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name}) |" not in PAGES[0].read_text()] == []
+
+
+def test_bench_draws_the_chart(tmp_path):
+    rows = {"fast": {"speedup": 16.0}, "a<b": {"speedup": 4.0}, "broken": {"failure": "wrong result"}}
+    (tmp_path / "run.json").write_text(json.dumps({"versions": ["JAX"], "passed": True, "tables": {"loops": rows}}))
+    arguments = ["--from", tmp_path / "run.json", "--chart", tmp_path / "chart.svg"]
+    subprocess.run([sys.executable, "-B", "-m", "benchmarks", *arguments], cwd=ROOT, check=True)
+    chart = ElementTree.parse(tmp_path / "chart.svg")
+    assert {"Loops: 8.0x", "fast", "16.0x", "a<b"} <= {text.text for text in chart.findall("{*}text")}
+    _, long, short = (float(bar.get("width")) for bar in chart.findall("{*}rect"))
+    assert long == 2 * short
