@@ -61,27 +61,48 @@ class Heap {
   std::set<std::pair<int64_t, int64_t>> by_size_;
 };
 
-}  // namespace
-
-int64_t PackArena(absl::Span<ArenaBlock> blocks) {
+int64_t Pack(absl::Span<ArenaBlock* const> blocks, int64_t start) {
   // At equal times, starts come before ends and large blocks before small ones.
   std::vector<std::tuple<int64_t, bool, int64_t, ArenaBlock*>> events;
-  for (ArenaBlock& block : blocks) {
-    if (block.bytes == 0) continue;
-    events.emplace_back(block.first, false, -block.bytes, &block);
-    events.emplace_back(block.last, true, -block.bytes, &block);
+  for (ArenaBlock* block : blocks) {
+    if (block->bytes == 0) continue;
+    events.emplace_back(block->first, false, -block->bytes, block);
+    events.emplace_back(block->last, true, -block->bytes, block);
   }
   std::ranges::sort(events);
   Heap heap;
   for (const auto& [time, ends, order, block] : events) {
     const int64_t bytes = RoundUp(block->bytes, kBufferAlignment);
     if (ends) {
-      heap.Give(block->offset, bytes);
+      heap.Give(block->offset - start, bytes);
     } else {
-      block->offset = heap.Take(bytes);
+      block->offset = start + heap.Take(bytes);
     }
   }
-  return heap.top();
+  return start + heap.top();
+}
+
+}  // namespace
+
+int64_t PackArena(absl::Span<ArenaBlock> blocks) {
+  std::vector<ArenaBlock*> all;
+  for (ArenaBlock& block : blocks) all.push_back(&block);
+  return Pack(all, 0);
+}
+
+int64_t PackSharedArena(absl::Span<ArenaBlock> blocks) {
+  constexpr int64_t kLeastSharedBytes = 16 << 10;
+  // Worth 5 to 10% on image models where the cores share no cache.
+  constexpr int64_t kSpareBytesPerBlock = 256 << 10;
+  constexpr int64_t kMostSpareBytes = 16 << 20;
+  std::map<int64_t, std::vector<ArenaBlock*>> by_size;
+  for (ArenaBlock& block : blocks)
+    by_size[block.bytes < kLeastSharedBytes ? 0 : block.bytes].push_back(&block);
+  const int64_t shared = std::ssize(blocks) - std::ssize(by_size[0]);
+  const int64_t most = PackArena(blocks) + std::min(shared * kSpareBytesPerBlock, kMostSpareBytes);
+  int64_t bytes = 0;
+  for (const auto& [size, alike] : by_size) bytes = Pack(alike, bytes);
+  return bytes <= most ? bytes : PackArena(blocks);
 }
 
 }  // namespace braze

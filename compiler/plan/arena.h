@@ -18,4 +18,8 @@ struct ArenaBlock {
 // Sets the offsets, which are multiples of kBufferAlignment, and returns the total size.
 int64_t PackArena(absl::Span<ArenaBlock> blocks);
 
+// The same for blocks of which each thread writes its share. While that takes little memory, a
+// block takes the place only of one of its size, so that no thread writes where another's cache is.
+int64_t PackSharedArena(absl::Span<ArenaBlock> blocks);
+
 }  // namespace braze

@@ -176,7 +176,8 @@ ScratchPlacement PlaceBuffers(const Module& module, const Sequence& main, Plan& 
                            std::vector<bool>(plan.buffers.size())};
   for (auto& [kernel, pack] : packs) {
     (kernel == nullptr ? plan.arena_bytes : scratch.bytes_by_kernel[kernel]) =
-        PackArena(absl::MakeSpan(pack.blocks));
+        (kernel == nullptr && plan.threads > 1 ? PackSharedArena
+                                               : PackArena)(absl::MakeSpan(pack.blocks));
     for (size_t i = 0; i < pack.buffers.size(); ++i) {
       if (kernel == nullptr) {
         plan.buffers[pack.buffers[i]].position = pack.blocks[i].offset;
