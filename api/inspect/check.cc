@@ -35,11 +35,16 @@ class Checker {
   Checker(const Module& module, absl::Span<const Tensor> arguments, const CheckOptions& options)
       : module_(module), arguments_(arguments), options_(options), compile_(options.compile) {
     compile_.dump_directory.clear();
+    // By name too, for the passes that run the pipeline on each device's program.
+    unoptimized_ = compile_;
+    for (const Pass& pass : Pipeline()) {
+      if (pass.optional) unoptimized_.disabled_passes.emplace_back(pass.name);
+    }
   }
 
   absl::StatusOr<Verdict> Run(std::optional<Tensors> actual) && {
     if (!actual) {
-      BRAZE_ASSIGN_OR_RETURN(actual, Execute(module_, options_.pipeline));
+      BRAZE_ASSIGN_OR_RETURN(actual, Execute(module_, options_.pipeline, compile_));
     }
     BRAZE_ASSIGN_OR_RETURN(const Tensors expected, RunReference());
     for (size_t i = 0; i < expected.size(); ++i) {
@@ -55,9 +60,10 @@ class Checker {
 
  private:
   absl::StatusOr<Tensors> Execute(const Module& module, absl::Span<const Pass> passes,
+                                  const CompileOptions& compile,
                                   std::optional<Clock::duration> patience = std::nullopt) const {
-    BRAZE_ASSIGN_OR_RETURN(const Module lowered, RunPasses(module, passes, compile_));
-    BRAZE_ASSIGN_OR_RETURN(Plan plan, MakePlan(lowered, compile_));
+    BRAZE_ASSIGN_OR_RETURN(const Module lowered, RunPasses(module, passes, compile));
+    BRAZE_ASSIGN_OR_RETURN(Plan plan, MakePlan(lowered, compile));
     const Executable executable(std::move(plan));
     BRAZE_ASSIGN_OR_RETURN(const Tensors arguments, executable.CopyDonated(arguments_));
     RunOptions run;
@@ -94,7 +100,7 @@ class Checker {
 
   absl::StatusOr<Tensors> ExecuteUnoptimized() {
     const Clock::time_point start = Clock::now();
-    absl::StatusOr<Tensors> results = Execute(module_, Unoptimized());
+    absl::StatusOr<Tensors> results = Execute(module_, Unoptimized(), unoptimized_);
     unoptimized_time_ = Clock::now() - start;
     return results;
   }
@@ -110,8 +116,8 @@ class Checker {
       BRAZE_ASSIGN_OR_RETURN(const Module noisy,
                              AddRoundingNoise(module_, trial, compile_.precision));
       // Noise may keep a loop from ending, or push an index out of range.
-      const absl::StatusOr<Tensors> shaken =
-          Execute(noisy, Unoptimized(), 20 * unoptimized_time_ + std::chrono::seconds(2));
+      const absl::StatusOr<Tensors> shaken = Execute(
+          noisy, Unoptimized(), unoptimized_, 20 * unoptimized_time_ + std::chrono::seconds(2));
       for (size_t i = 0; shaken.ok() && i < plain.size(); ++i) {
         const Difference noise = Measure((*shaken)[i], plain[i]);
         const double least = LeastTolerance(plain[i].type());
@@ -141,9 +147,9 @@ class Checker {
       progress.Advance(pass.name);
       const GraphPtr before = module.entry;
       BRAZE_ASSIGN_OR_RETURN(module, RunPasses(module, {pass}, compile_));
-      if (module.entry == before || (!evaluates && !pass.optional)) continue;
+      if (module.entry == before) continue;
       if (Agree(evaluates ? Evaluate(*module.entry, arguments_)
-                          : Execute(module, Unoptimized(i + 1))))
+                          : Execute(module, Unoptimized(i + 1), unoptimized_)))
         continue;
       verdict_.culprit = i;
       break;
@@ -154,7 +160,7 @@ class Checker {
   const Module& module_;
   absl::Span<const Tensor> arguments_;
   const CheckOptions& options_;
-  CompileOptions compile_;
+  CompileOptions compile_, unoptimized_;
   Clock::duration unoptimized_time_{};
   Verdict verdict_;
 };
