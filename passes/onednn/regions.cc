@@ -115,6 +115,9 @@ bool IsRecomputed(const EpilogueGroups& groups, Value value, int64_t size) {
     case Op::kTranspose: return node.attrs<AxesAttrs>().axes.back() == value.rank() - 1;
     default: break;
   }
+  // Bytes that hold two weights each are widened before they are broadcast.
+  if (node.op == Op::kConvert && node.operands[0].type() == kU8 && 2 * value.shape().size() == size)
+    return true;
   if (node.kind() != OpKind::kMap || value.shape().size() != size || groups.IsStored(value) ||
       groups.IsExported(value)) {
     return false;

@@ -42,6 +42,24 @@ def test_minilm(optimized, tmp_path):
         np.testing.assert_allclose(program(**inputs), oracle.run(None, inputs)[0], atol=1e-4)
 
 
+def test_minilm_with_weights_of_four_bits():
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    quantizer = MatMulNBitsQuantizer(str(download("model.onnx")), block_size=32)
+    quantizer.process()
+    model = quantizer.model.model.SerializeToString()
+    ours, theirs = braze.InferenceSession(model), onnxruntime.InferenceSession(model)
+    for inputs in (sentences(1, 1), sentences(2, 19)):
+        np.testing.assert_allclose(ours.run(None, inputs), theirs.run(None, inputs), atol=1e-4)
+
+
+def test_a_bad_token_id_is_an_error():
+    inputs = sentences(1, 5)
+    inputs["input_ids"][0, 3] = 30522
+    with pytest.raises(braze.capi.InvalidArgument, match=r"word_embeddings.* index 30522 is outside"):
+        braze.InferenceSession(download("model.onnx")).run(None, inputs)
+
+
 # Rounding to bytes magnifies the last bit of any sum, so the measure is the distance from the f32 model.
 def test_quantized_minilm_is_as_close_to_the_original_as_in_onnx_runtime():
     inputs = sentences(3, 50)

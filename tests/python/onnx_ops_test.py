@@ -83,6 +83,8 @@ def quantized_cases():
     yield case(MS + "QLinearGlobalAveragePool", x + into, channels_last=1)
     yield case(MS + "QLinearAveragePool", x + into, kernel_shape=[2, 3])
     yield case(MS + "QLinearConcat", into + x + x, axis=1)
+    inputs = [normal(20, 256), codes(U8, 200, 8, 16), normal(200, 8), RNG.uniform(0, 15, (200, 8)).astype(F)]
+    yield case(MS + "MatMulNBits", inputs, constant=[1, 2, 3], K=256, N=200, bits=4, block_size=32)
     for bits, depth in ((4, 64), (4, 40), (8, 64)):
         blocks = -(-depth // 16)
         packed = RNG.integers(0, 256, (24, blocks, 2 * bits)).astype(U8)
@@ -146,8 +148,8 @@ def test_dequantized_operands_are_multiplied_as_bytes(product, x_shape, w_shape,
     }}"""
     constants = {"x_scale": F(0.1), "x_zero": U8(70), "w": codes(S8, *w_shape), "w_scale": normal(48)}
     check(parse(text, bias=normal(48), **constants), [codes(U8, *x_shape)], dump_directory=tmp_path)
-    (simplified,) = tmp_path.glob("*-fold-constants.hlo")
-    assert re.search(r"= f32\[[\d,]+\] (dot|convolution)\(", text := simplified.read_text())
+    (text,) = (path.read_text() for path in tmp_path.glob("*-fold-constants.hlo"))
+    assert re.search(r"= f32\[[\d,]+\] (dot|convolution)\(", text)
     assert f"f32{list(w_shape)}".replace(" ", "") not in text
 
 

@@ -109,7 +109,10 @@ Expr IntegerConvolution(const OpImporter& op, Expr x, const OptionalExpr& x_zero
 }
 
 Expr QuantizedMatMul(const OpImporter& op, const Quantized& a, const Quantized& b) {
-  return Scaled(IntegerMatMul(op, a.values, a.zero, b.values, b.zero, kF32), a.scale, b.scale);
+  // One row is summed by generated code, fastest in integers. oneDNN takes longer sums as f32.
+  const ElementType type = a.values.shape().size() == Dim(a.values, -1) ? kS32 : kF32;
+  const Expr sums = IntegerMatMul(op, a.values, a.zero, b.values, b.zero, type);
+  return Scaled(sums.Convert(kF32), a.scale, b.scale);
 }
 
 Expr QuantizedConvolution(const OpImporter& op, const Quantized& x, const Quantized& weights) {

@@ -226,35 +226,39 @@ Exprs ImportQLinearConcat(OpImporter& op) {
   return {Concatenate(parts, op.Int("axis"))};
 }
 
-// The first `count` codes of `bits` each along the last axis of bytes, lowest first.
+// The first `count` codes of `bits` each down the columns of bytes, lowest first.
 Expr UnpackCodes(Expr bytes, int64_t bits, int64_t count) {
-  RequireSupported(bits == 2 || bits == 4 || bits == 8, "a width of ", bits, " bits");
   Require(bytes.type() == kU8, "needs u8, not ", bytes.shape());
-  const Expr shifts = Arange(*bytes.builder, 8 / bits, kS32) * bits;
+  const Expr shifts = Unsqueeze(Arange(*bytes.builder, 8 / bits, kS32) * bits, 1);
   const Expr codes =
-      Map(Op::kShiftRightLogical, Unsqueeze(bytes, -1).Convert(kS32), shifts) & ((1 << bits) - 1);
-  return Slice(Merge(codes, -2, -1), -1, 0, count);
+      Map(Op::kShiftRightLogical, Unsqueeze(bytes, -2).Convert(kS32), shifts) & ((1 << bits) - 1);
+  return Slice(Merge(codes, -3, -2), -2, 0, count);
 }
 
-// The weights stay packed, and are expanded as they are used.
+// The weights stay packed, and are expanded as they are used, which is fastest with a vector across
+// columns. Complementing the codes and negating the scales changes no weight, but makes them
+// derived constants, and so they are transposed only once.
 Exprs ImportMatMulNBits(OpImporter& op) {
   op.SupportOnly(6, {"K", "N", "bits", "block_size", "accuracy_level"});
   RequireSupported(!op.Has(4), "its input g_idx");
   const int64_t bits = op.Int("bits", 4);
-  const int64_t block = op.Int("block_size");
-  const auto rows = [&](size_t input) {
-    return SplitAxis(Merge(op[input], 0, -1), 0, op.Int("N"));
+  RequireSupported(bits == 2 || bits == 4 || bits == 8, "a width of ", bits, " bits");
+  const auto columns = [&](size_t input) {
+    return Transpose(SplitAxis(Merge(op[input], 0, -1), 0, op.Int("N")), {1, 0});
   };
-  const Expr scales = rows(2);
-  const int64_t blocks = Dim(scales, 1);
-  const Expr codes = UnpackCodes(SplitAxis(rows(1), 1, blocks), bits, block);
-  Expr zero = op.Scalar(kS32, 1 << (bits - 1));
-  if (op.Has(3))
-    zero = Unsqueeze(op[3].type() == kU8 ? UnpackCodes(rows(3), bits, blocks) : rows(3), 2);
+  const Expr scales = -columns(2);
+  const int64_t blocks = Dim(scales, 0);
+  const Expr codes = UnpackCodes(SplitAxis(~columns(1), 0, blocks), bits, op.Int("block_size"));
+  const int64_t largest = (1 << bits) - 1;
+  Expr zero = op.Scalar(kS32, largest / 2);
+  if (op.Has(3)) {
+    zero =
+        op[3].type() == kU8 ? UnpackCodes(~columns(3), bits, blocks) : largest - Widen(columns(3));
+    zero = Unsqueeze(zero, 1);
+  }
   const Expr weights =
-      Slice(Merge(Dequantize({codes, Unsqueeze(scales, 2), zero}), 1, 2), 1, 0, op.Int("K"));
-  return {
-      Plus(MatMul(Widen(op[0]), Transpose(weights, {1, 0})), op.Optional(5)).Convert(op[0].type())};
+      Slice(Merge(Dequantize({codes, Unsqueeze(scales, 1), zero}), 0, 1), 0, 0, op.Int("K"));
+  return {Plus(MatMul(Widen(op[0]), weights), op.Optional(5)).Convert(op[0].type())};
 }
 
 constexpr OpRule kRules[] = {
