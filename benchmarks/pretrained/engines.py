@@ -33,12 +33,17 @@ def _openvino(openvino: Any, model: Model, bf16: bool) -> Run:
     return lambda inputs: list(request.infer(inputs, share_inputs=True).values())
 
 
-def _pytorch(backend: str | None, options: dict[str, bool], sources: Any, model: Model, bf16: bool) -> Run:
+def _pytorch(backend: str | None, freeze: bool, sources: Any, model: Model, bf16: bool) -> Run:
     torch = sources.torch
     torch.set_num_threads(THREADS)
     module = sources.network(model)
-    if backend is not None:
-        module = torch.compile(module, backend=backend, options=options)
+    if backend == "inductor":
+        # As an option of torch.compile it would come too late: Dynamo reads it too.
+        config: Any = importlib.import_module("torch._inductor.config")
+        config.freezing = freeze
+        module = torch.compile(module)
+    elif backend is not None:
+        module = torch.compile(module, backend=backend, options={"freeze": freeze})
 
     def run(inputs: Inputs) -> Results:
         with torch.no_grad(), torch.autocast("cpu", enabled=bf16):
@@ -54,11 +59,11 @@ ENGINES: dict[str, tuple[str, Callable[[Any, Model, bool], Run]]] = {
     "braze": ("braze", _session),
     "onnxruntime": ("onnxruntime", _session),
     "openvino": ("openvino", _openvino),
-    "inductor": (_SOURCES, partial(_pytorch, "inductor", {"freezing": True})),
-    "eager": (_SOURCES, partial(_pytorch, None, {})),
-    "torch-braze": (_SOURCES, partial(_pytorch, "braze", {"freeze": True})),
-    "torch-braze-live": (_SOURCES, partial(_pytorch, "braze", {})),
-    "inductor-live": (_SOURCES, partial(_pytorch, "inductor", {})),
+    "inductor": (_SOURCES, partial(_pytorch, "inductor", True)),
+    "eager": (_SOURCES, partial(_pytorch, None, False)),
+    "torch-braze": (_SOURCES, partial(_pytorch, "braze", True)),
+    "torch-braze-live": (_SOURCES, partial(_pytorch, "braze", False)),
+    "inductor-live": (_SOURCES, partial(_pytorch, "inductor", False)),
 }
 
 

@@ -6,6 +6,7 @@ import re
 import weakref
 from pathlib import Path
 
+import braze
 import pytest
 import torch
 from braze import _torch, _torch_ops, _torch_program
@@ -262,6 +263,12 @@ def test_a_part_that_fails_to_export_is_left_to_pytorch_or_an_error(monkeypatch)
         check(lambda x: x.sin(), [torch.ones(2)])
     with pytest.raises(Exception, match="no way"):
         compiled(lambda x: x.cos(), fallback=False)(torch.ones(2))
+
+
+def test_a_file_from_the_exporter(tmp_path):
+    model, ids = Block().eval(), torch.randint(50, (3, 11))
+    torch.onnx.export(model, (ids[:2, :7],), tmp_path / "m.onnx", dynamic_shapes=[{0: "batch", 1: "length"}])
+    torch.testing.assert_close(torch.from_numpy(braze.compile(tmp_path / "m.onnx")(ids)), model(ids))
 
 
 def test_the_docs_list_the_ops():

@@ -15,9 +15,9 @@ from torch import fx
 from torch.export import graph_signature as signature
 from torch.onnx._internal.exporter import _core as exporter
 from torch.onnx._internal.exporter import _registration
+from torch.utils._pytree import tree_leaves
 
 from braze import _torch_ops
-from torch.utils._pytree import tree_leaves
 
 try:
     from onnxscript import opset23
@@ -205,6 +205,9 @@ def _to_onnx(graph: fx.Graph, results: Sequence[fx.Node]) -> bytes:
         kinds[torch.SymBool] = signature.SymBoolArgument
         return kinds.get(type(node.meta["val"]), signature.TensorArgument)(node.name)
 
+    # The exporter would log each node that has none.
+    for node in graph.nodes:
+        node.meta.setdefault("nn_module_stack", {})
     inputs = graph.find_nodes(op="placeholder")
     specs = signature.ExportGraphSignature(
         [signature.InputSpec(signature.InputKind.USER_INPUT, argument(node), None) for node in inputs],
