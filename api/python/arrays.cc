@@ -127,6 +127,7 @@ nb::object FromDlpack(nb::handle object, const std::string& what) {
 }  // namespace
 
 nb::object Text(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given.
   return Steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 

@@ -18,8 +18,9 @@ def _ops(names: str) -> list[Any]:
 
 # PyTorch's own decompositions turn these into the ops below.
 DECOMPOSED = _ops("""
-    _adaptive_avg_pool2d _safe_softmax _unsafe_masked_index aminmax channel_shuffle eye.m fill.Tensor glu index_add index_copy
-    nan_to_num rsub.Scalar rsub.Tensor squeeze.dims std.correction threshold var.correction var_mean.correction zero
+    _adaptive_avg_pool2d _safe_softmax _unsafe_masked_index aminmax channel_shuffle eye.m fill.Tensor glu
+    index_add index_copy nan_to_num rsub.Scalar rsub.Tensor squeeze.dims std.correction threshold var.correction
+    var_mean.correction zero
 """)
 
 _ANY = _ops("""
