@@ -129,7 +129,8 @@ std::optional<ShapeCache::Made> Program::Pad(
     absl::FunctionRef<std::shared_ptr<const Executable>(const Module&)> find) const {
   // A padded call copies its arguments, which would undo the point of donating them.
   if (!options_.pad_shapes || !module.donations.empty()) return std::nullopt;
-  std::optional<PaddedGraph> padded = PadGraph(*module.entry, sightings_, family);
+  const bool counts_rows = options_.compile.precision == Precision::kExact;
+  std::optional<PaddedGraph> padded = PadGraph(*module.entry, sightings_, {family, counts_rows});
   if (!padded) return std::nullopt;
   const std::shared_ptr<const Executable> executable = find(padded->module);
   if (executable == nullptr) return std::nullopt;

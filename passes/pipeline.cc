@@ -90,7 +90,7 @@ absl::StatusOr<Module> AllDotsToOneDnn(const Module& module, const CompileOption
 }
 
 // The passes up to this one see all devices. The rest see one program: the whole, or a device's.
-constexpr size_t kPassesForAllDevices = 2;
+constexpr size_t kPassesForAllDevices = 3;
 
 absl::StatusOr<GraphPtr> OptimizeShards(const GraphPtr& graph, const CompileOptions& options) {
   return TransformWhere(
@@ -107,6 +107,7 @@ constexpr bool kOptional = true;
 constexpr bool kRequired = false;
 
 constexpr Pass kPipeline[] = {
+    {"share-uniform-work", OnEntry<ShareUniformWork>, kOptional},
     {"place-shards", PlaceShards, kRequired},
     {"optimize-shards", OnEntry<OptimizeShards>, kRequired},
 
@@ -142,6 +143,7 @@ constexpr Pass kPipeline[] = {
      OnEntry<LinearAlgebraToLibrary>},
     {"onednn-dots", OnEntry<RewriteDots>, kOptional, OnEntry<WithoutOneDnnDots>},
     {"onednn-epilogues", OnEntry<FuseEpilogues>, kOptional, OnEntry<WithoutEpilogues>},
+    {"skip-unused-rows", OnEntry<SkipUnusedRows>, kRequired},
 
     // Fusion of everything else.
     {"expand-complex-splats", OnEntry<ExpandComplexSplats>, kRequired},

@@ -65,6 +65,9 @@ struct OneDnnAttrs {
   // The type in which sums are taken and post-ops applied.
   ElementType accumulator = ElementType::kF32;
   std::vector<PostOp> post_ops;
+  // Whether the one index of the lhs, whose stride is 0, is an s32 that counts the rows in use. The
+  // others of the one product may come out as anything.
+  bool counts_rows = false;
 
   // The rest is for convolutions. The window is that of the forward pass, with no base dilation,
   // reversal or negative padding.

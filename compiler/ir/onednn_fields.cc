@@ -50,6 +50,7 @@ void DescribeOneDnn(Op op, OneDnnAttrs& attrs, TextFields& fields) {
   DescribeView("rhs", attrs.rhs, fields);
   DescribeView("product", attrs.product, fields);
   fields.Optional("accumulator", attrs.accumulator, ElementType::kF32);
+  if (op == Op::kOneDnnMatMul) fields.Optional("counts_rows", attrs.counts_rows);
   if (op == Op::kOneDnnConvolution) {
     fields.Choice("pass", attrs.pass, {"forward", "backward_data", "backward_weights"});
     fields.Required("window", attrs.window);

@@ -190,6 +190,9 @@ Result OneDnn(const Node& node) {
                    IsRowMajor(PickAxes(attrs.product, AxesByStride(attrs.product))),
                "has a product that does not fill its result"));
   }
+  BRAZE_RETURN_IF_ERROR(Expect(!attrs.counts_rows || (attrs.lhs.index_strides == Dims{0} &&
+                                                      node.operands[2].type() == ElementType::kS32),
+                               "needs one s32 index of stride 0 to count its rows"));
   for (size_t i = 2; i < attrs.first_post_op_operand(); ++i) {
     BRAZE_RETURN_IF_ERROR(Expect(node.operands[i].rank() == 0 && IsInteger(node.operands[i].type()),
                                  "needs rank-0 integers for indices"));

@@ -128,6 +128,7 @@ absl::StatusOr<Blueprint> LowerToOneDnn(const Node& node, const CompileOptions& 
       .rhs = AddressOf(node, 1, attrs.rhs, 2 + attrs.lhs.index_strides.size()),
       .keep_packed = attrs.pass != ConvolutionPass::kBackwardWeights &&
                      MayStayTheSame(node.operands[1], attrs.rhs)};
+  if (attrs.counts_rows) buffers.row_count = buffers.lhs.indices[0].buffer;
   AppendRange(buffers.post_ops, attrs.first_post_op_operand(), attrs.first_side_input());
   if (PrologueOf(node) != nullptr) {
     BRAZE_ASSIGN_OR_RETURN(buffers.prologue, CompilePrologue(node, compile_epilogue));

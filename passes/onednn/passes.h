@@ -21,4 +21,7 @@ absl::StatusOr<GraphPtr> RewriteDots(const GraphPtr& graph, const CompileOptions
 // that widen its weights as a prologue.
 absl::StatusOr<GraphPtr> FuseEpilogues(const GraphPtr& graph, const CompileOptions& options);
 
+// Removes the hints of WithUsedRows, and hands their counts to the products that read them.
+absl::StatusOr<GraphPtr> SkipUnusedRows(const GraphPtr& graph);
+
 }  // namespace braze

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/ir/ties.h"
 #include "runtime/kernels/index_check.h"
 
 namespace braze::padding {
@@ -79,6 +80,25 @@ Dims IndexAxes(const GatherAttrs& attrs, int64_t indices_rank) {
 
 Dims WindowedAxes(const GatherAttrs& attrs, int64_t operand_rank) {
   return OtherAxes(operand_rank, Concat(attrs.collapsed_axes, attrs.operand_batch_axes));
+}
+
+std::optional<int64_t> CountedAxis(const Frame& frame, AxisClasses& classes, const Node& dot) {
+  // Smaller weights stay in cache, and their products are oneDNN's alone.
+  constexpr int64_t kLeastWeights = 1 << 17;
+  const auto& attrs = dot.attrs<DotAttrs>();
+  const Value lhs = dot.operands[0];
+  const Value rhs = Unaliased(dot.operands[1]);
+  const Value weights = rhs.op() == Op::kTranspose ? rhs.operand(0) : rhs;
+  if (lhs.type() != ElementType::kF32 || attrs.allow_bf16 || !attrs.lhs_batch.empty() ||
+      attrs.lhs_contracting != Dims{lhs.rank() - 1} || weights.node->kind() != OpKind::kSource ||
+      weights.shape().size() < kLeastWeights) {
+    return std::nullopt;
+  }
+  int64_t axis = 0;
+  while (axis < lhs.rank() - 1 && lhs.dims()[axis] == 1) ++axis;
+  const AxisClass& rows = classes[frame.Id(lhs, axis)];
+  if (axis == lhs.rank() - 1 || !rows.padded() || rows.interleaved) return std::nullopt;
+  return axis;
 }
 
 bool IsIndexCheck(const Node& node) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -72,6 +73,9 @@ absl::InlinedVector<ReshapeGroup, 4> GroupsOf(const Frame& frame, const Node& re
 // follows, and the axis of the operand that each window axis lies along.
 Dims IndexAxes(const GatherAttrs& attrs, int64_t indices_rank);
 Dims WindowedAxes(const GatherAttrs& attrs, int64_t operand_rank);
+
+// The padded axis with which the rows of a dot's lhs begin, if the dot can stop after any row.
+std::optional<int64_t> CountedAxis(const Frame& frame, AxisClasses& classes, const Node& dot);
 
 bool IsIndexCheck(const Node& node);
 

@@ -28,7 +28,8 @@ constexpr int64_t kFirstStepOfCache = 64;
 
 class Chooser {
  public:
-  Chooser(const Frame& entry, AxisClasses& classes) : entry_(entry), classes_(classes) {}
+  Chooser(const Frame& entry, AxisClasses& classes, bool counts_rows)
+      : entry_(entry), classes_(classes), counts_rows_(counts_rows) {}
 
   std::optional<std::vector<int>> Choose() && {
     const std::vector<const Node*> extensions = FindExtensions();
@@ -74,6 +75,14 @@ class Chooser {
     return extensions;
   }
 
+  // The padding of a further axis lies between the true rows.
+  bool PaddingIsSkipped(const Frame& frame, const Node& dot) {
+    if (!counts_rows_ || !CountedAxis(frame, classes_, dot)) return false;
+    const Value lhs = dot.operands[0];
+    return std::ranges::count_if(frame.Ids(lhs, AllAxes(lhs.rank())),
+                                 [&](int id) { return classes_[id].padded(); }) == 1;
+  }
+
   // Of the nodes that padding makes larger. Loops count as one trip.
   double Work(const Frame& frame, int64_t AxisClass::* measure) {
     double total = 0;
@@ -92,7 +101,9 @@ class Chooser {
       if (std::exchange(padded, false)) total += work;
     };
     for (const Node& node : frame.graph->nodes()) {
-      if (node.op == Op::kDot) {
+      if (node.op == Op::kDot && PaddingIsSkipped(frame, node)) {
+        add(node.result(), kMapWork);
+      } else if (node.op == Op::kDot) {
         add(node.result(), size(node.operands[0], node.attrs<DotAttrs>().lhs_contracting));
       } else if (node.op == Op::kConvolution) {
         const DimSpan summed = DimSpan(node.attrs<ConvolutionAttrs>().kernel_axes).subspan(1);
@@ -165,7 +176,9 @@ class Chooser {
     }
     for (const int id : group.to) Offer(id, size);
     AxisClass& merged = classes_[group.to[0]];
-    merged.interleaved = group.to.size() == 1 && !merged.positional;
+    merged.interleaved = group.to.size() == 1 && !merged.positional &&
+                         std::any_of(group.from.begin() + 1, group.from.end(),
+                                     [&](int id) { return classes_[id].padded(); });
   }
 
   // 0 where the op does not tell.
@@ -225,6 +238,7 @@ class Chooser {
 
   const Frame& entry_;
   AxisClasses& classes_;
+  bool counts_rows_;
   double work_ = 0;
   // Equal extents get equal capacities.
   std::map<int64_t, int64_t> buckets_;
@@ -233,8 +247,9 @@ class Chooser {
 
 }  // namespace
 
-std::optional<std::vector<int>> ChooseCapacities(const Frame& entry, AxisClasses& classes) {
-  return Chooser(entry, classes).Choose();
+std::optional<std::vector<int>> ChooseCapacities(const Frame& entry, AxisClasses& classes,
+                                                 bool counts_rows) {
+  return Chooser(entry, classes, counts_rows).Choose();
 }
 
 }  // namespace braze::padding

@@ -11,6 +11,7 @@ namespace braze::padding {
 
 // Gives the positions of the parameters that are caches: a result is the same array with more at
 // its end, and has the same capacity. Gives nothing if padding would not pay.
-std::optional<std::vector<int>> ChooseCapacities(const Frame& entry, AxisClasses& classes);
+std::optional<std::vector<int>> ChooseCapacities(const Frame& entry, AxisClasses& classes,
+                                                 bool counts_rows);
 
 }  // namespace braze::padding

@@ -48,9 +48,9 @@ void AddParameters(const Frame& frame, AxisClasses& classes, Builder& b) {
   }
 }
 
-Padder::Padder(const Frame& frame, AxisClasses& classes, Builder& b, Lifter lift, bool is_entry)
+Padder::Padder(const Frame& frame, AxisClasses& classes, Builder& b, Lifter lift, Setting setting)
     : frame_(frame),
-      is_entry_(is_entry),
+      setting_(setting),
       classes_(classes),
       b_(b),
       lift_(lift),
@@ -121,7 +121,8 @@ Values Padder::PadControl(const Node& node, Values operands) {
       for (Builder& each : builders) each.Parameter(operands.back().shape());
       return builders[i].graph().parameters().back();
     };
-    results.push_back(Padder(frames[i], classes_, builders[i], capture, false).Run());
+    results.push_back(
+        Padder(frames[i], classes_, builders[i], capture, {false, setting_.counts_rows}).Run());
   }
   std::vector<GraphPtr> regions;
   for (size_t i = 0; i < frames.size(); ++i) {
@@ -247,11 +248,13 @@ Value Padder::Take(Value x, int64_t axis, Value positions) {
 
 }  // namespace padding
 
-std::optional<PaddedGraph> PadGraph(const Graph& graph, Sightings& sightings, uint64_t family) {
+std::optional<PaddedGraph> PadGraph(const Graph& graph, Sightings& sightings,
+                                    const PaddingOptions& options) {
   padding::AxisClasses classes;
-  padding::Frame entry(graph, sightings.OfEntry(graph, family), classes);
+  padding::Frame entry(graph, sightings.OfEntry(graph, options.family), classes);
   TieAxes(entry, classes, sightings);
-  const std::optional<std::vector<int>> caches = ChooseCapacities(entry, classes);
+  const std::optional<std::vector<int>> caches =
+      ChooseCapacities(entry, classes, options.counts_rows);
   if (!caches) return std::nullopt;
 
   PaddedGraph padded;
@@ -263,7 +266,8 @@ std::optional<PaddedGraph> PadGraph(const Graph& graph, Sightings& sightings, ui
       number = padded.numbers.back();
     return b.Parameter(padded.numbers.emplace_back(std::move(number)).shape());
   };
-  const Values results = padding::Padder(entry, classes, b, lift, true).Run();
+  const Values results =
+      padding::Padder(entry, classes, b, lift, {true, options.counts_rows}).Run();
   padded.module.entry = std::move(b).Build(results).value_or(nullptr);
   if (padded.module.entry == nullptr) return std::nullopt;
   for (const int cache : *caches) padded.module.donations.emplace_back(cache, -1);

@@ -58,7 +58,8 @@ Values Padder::PadIndexCheck(const Node& node, Value indices) {
   }
   // An argument's padding is zeros. Elsewhere the first index stands in, which is a true one.
   const Value original = node.operands[0];
-  const bool passes = is_entry_ && original.op() == Op::kParameter && least <= 0 && greatest >= 0;
+  const bool passes =
+      setting_.is_entry && original.op() == Op::kParameter && least <= 0 && greatest >= 0;
   if (IsPadded(original) && !passes && !indices.shape().empty()) {
     const Value first = b_.Reshape(Fit(indices, Dims(indices.rank(), 1)), {});
     operands[0] = Mask(indices, original, AllAxes(indices.rank()), first);

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "compiler/ir/queries.h"
+#include "passes/onednn/used_rows.h"
 #include "passes/padding/padder.h"
 #include "runtime/status.h"
 
@@ -83,6 +84,12 @@ Values Padder::PadDot(const Node& node, Values operands) {
     operands[0] = b_.Select(*truth, operands[0], Zero(operands[0].type(), -0.0));
     operands[1] =
         Mask(operands[1], node.operands[1], attrs.rhs_contracting, Zero(operands[1].type(), 0));
+  }
+  if (const auto axis = setting_.counts_rows ? CountedAxis(frame_, classes_, node) : std::nullopt) {
+    const DimSpan dims = operands[0].dims();
+    const int64_t inner = Product(dims.first(dims.size() - 1).subspan(*axis + 1));
+    const Expr extent = Extent(node.operands[0], *axis);
+    operands[0] = WithUsedRows(b_, operands[0], inner == 1 ? extent : extent * inner);
   }
   return Resized(node, operands);
 }

@@ -21,8 +21,12 @@ class Padder {
   // frame.
   using Lifter = absl::FunctionRef<Value(Tensor)>;
 
+  struct Setting {
+    bool is_entry, counts_rows;
+  };
+
   // The builder has all of the frame's parameters, in their padded shapes.
-  Padder(const Frame& frame, AxisClasses& classes, Builder& b, Lifter lift, bool is_entry);
+  Padder(const Frame& frame, AxisClasses& classes, Builder& b, Lifter lift, Setting setting);
 
   // Gives the results.
   Values Run();
@@ -79,7 +83,7 @@ class Padder {
   Value Take(Value x, int64_t axis, Value positions);
 
   const Frame& frame_;
-  bool is_entry_;
+  Setting setting_;
   AxisClasses& classes_;
   Builder& b_;
   Lifter lift_;

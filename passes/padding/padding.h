@@ -21,9 +21,18 @@ struct PaddedGraph {
   std::vector<Tensor> numbers;
 };
 
-// Pads the axes that differ from what `sightings` saw first in graphs of this `family`, and gives
+struct PaddingOptions {
+  // Graphs of one family are versions of each other.
+  uint64_t family = 0;
+  // Whether large f32 products by weights are told their true rows, which makes padding those
+  // cheap.
+  bool counts_rows = false;
+};
+
+// Pads the axes that differ from what `sightings` saw first in graphs of this family, and gives
 // nothing if no parameter has one that can be padded. The sightings only decide what is shared: the
 // outcome is derived from `graph` alone, and is right whatever they hold.
-std::optional<PaddedGraph> PadGraph(const Graph& graph, Sightings& sightings, uint64_t family = 0);
+std::optional<PaddedGraph> PadGraph(const Graph& graph, Sightings& sightings,
+                                    const PaddingOptions& options = {});
 
 }  // namespace braze

@@ -99,6 +99,8 @@ struct ContractionBuffers {
   Epilogue epilogue;
   // Whether to keep a packed copy of an unchanging rhs with its storage.
   bool keep_packed = true;
+  // The buffer of an s32 that counts the rows in use. The product may be zeros in the others.
+  std::optional<int> row_count;
 };
 
 struct TileGrid {

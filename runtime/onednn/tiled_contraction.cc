@@ -234,15 +234,15 @@ class TiledContraction final : public Routine {
     return present || Pack(pass, panels_[panel], packed, worker) ? packed : nullptr;
   }
 
-  // `data` is what the tile's primitive was given.
-  void StreamRows(const Pass& pass, int64_t index, absl::Span<std::byte* const> data) const {
+  // Computes the tile's rows from `done` to `end`. `data` is what its primitive takes.
+  void StreamRows(const Pass& pass, int64_t index, absl::Span<std::byte* const> data, int64_t done,
+                  int64_t end) const {
     const TileKind& kind = grid_.kinds[grid_.tiles[index].kind];
     const PrimitiveSpec& spec = kind.primitive;
     const auto stride = [](const MemorySpec& array, size_t from_end) {
       const size_t axis = array.dims.size() - from_end;
       return array.dims[axis] == 1 ? 0 : array.strides[axis];
     };
-    const int64_t done = grid_.tiles[index].bounds.rows - kind.streamed_rows;
     const auto rest = [&](std::byte* start, const MemorySpec& array) {
       return reinterpret_cast<float*>(start) + done * stride(array, 2);
     };
@@ -255,7 +255,7 @@ class TiledContraction final : public Routine {
     std::byte* next_panel = pass.packed != nullptr && next != kInPlace
                                 ? pass.packed + panels_[next].packed_offset
                                 : data[1];
-    StreamingProduct{.rows = kind.streamed_rows,
+    StreamingProduct{.rows = end - done,
                      .depth = spec.lhs.dims.back(),
                      .lhs = rest(data[0], spec.lhs),
                      .lhs_stride = stride(spec.lhs, 2),
@@ -265,6 +265,13 @@ class TiledContraction final : public Routine {
                      .result_stride = stride(spec.result, 2),
                      .post_ops = post_ops}
         .Run();
+  }
+
+  // Only a tile that streams rows can stop after any of them.
+  int64_t UsedRows(const Invocation& call, const Tile& tile) const {
+    if (!buffers_.row_count || grid_.kinds[tile.kind].streamed_rows == 0) return tile.bounds.rows;
+    return std::clamp<int64_t>(*call.Buffer<int32_t>(*buffers_.row_count) - tile.bounds.first_row,
+                               0, tile.bounds.rows);
   }
 
   bool ComputeTile(const Pass& pass, int64_t index, int worker) const {
@@ -284,8 +291,19 @@ class TiledContraction final : public Routine {
     for (size_t i = 0; i < buffers_.post_ops.size(); ++i) {
       data.push_back(call.Buffer<std::byte>(buffers_.post_ops[i]) + tile.post_op_offsets[i]);
     }
-    if (!own.products[tile.kind].Execute(*kernel.primitive, data, step_scratch)) return false;
-    if (grid_.kinds[tile.kind].streamed_rows > 0) StreamRows(pass, index, data);
+    const TileKind& kind = grid_.kinds[tile.kind];
+    const int64_t used = UsedRows(call, tile);
+    const int64_t done = used < tile.bounds.rows ? 0 : used - kind.streamed_rows;
+    if (used == tile.bounds.rows &&
+        !own.products[tile.kind].Execute(*kernel.primitive, data, step_scratch))
+      return false;
+    if (used > done) StreamRows(pass, index, data, done, used);
+    // What follows reads all rows, and must not depend on what the memory held.
+    for (int64_t row = used; row < tile.bounds.rows; ++row) {
+      const MemorySpec& result = kind.primitive.result;
+      const int64_t stride = result.strides[result.strides.size() - 2];
+      std::fill_n(reinterpret_cast<float*>(home) + row * stride, tile.bounds.columns, 0.0F);
+    }
     if (kernel.unpacker &&
         !kernel.unpacker->Run(scratch, home, step_scratch, own.unpacks[tile.kind])) {
       return false;
