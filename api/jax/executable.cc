@@ -73,7 +73,7 @@ absl::StatusOr<Module> Import(const StableHloProgram& program, const Assignment&
   }
   if (program.device_count() == 1) return program.Convert();
   BRAZE_ASSIGN_OR_RETURN(Module module, program.ConvertSharded());
-  return PropagateShardings(std::move(module));
+  return PropagateShardings(std::move(module), program.MeshAxes());
 }
 
 template <typename Array>

@@ -140,6 +140,13 @@ Values ApproxTopK(const Call& call) {
 
 Values Identity(const Call& call) { return {call.operands.begin(), call.operands.end()}; }
 
+// XLA's partitioner answers these by calling back into Python.
+Values NeedsPartitioner(const Call& call) {
+  call.b.Fail(Unimplemented(call.site.target, " needs a partitioner, and Braze has none; ",
+                            "use shard_map, or inspect shardings outside jit"));
+  return {};
+}
+
 Values Nothing(const Call& call) { return {}; }
 
 Values Uninitialized(const Call& call) {
@@ -170,6 +177,8 @@ constexpr KnownTarget kKnownTargets[] = {
     {"AllocateBuffer", 0, 1, Uninitialized},
     {"dce_sink", 0, 0, Nothing},
     // Where and how a value is stored.
+    {"CustomSPMDPartitioning", 0, 0, NeedsPartitioner},
+    {"InspectSharding", 0, 0, NeedsPartitioner},
     {"LayoutConstraint", 0, 0, Identity},
     {"MoveToDevice", 0, 0, Identity},
     {"MoveToHost", 0, 0, Identity},

@@ -91,9 +91,7 @@ class Expander {
     return Add(Op::kAllGather, b_.Reshape(part, Concat({1}, part.dims())));
   }
 
-  bool IsSum() const {
-    return MatchMonoid(*node_.regions[0]) == Op::kAdd && node_.shape().type != ElementType::kPred;
-  }
+  bool IsSum() const { return MatchMonoid(*node_.regions[0]) == Op::kAdd; }
 
   Value Sum(Op op, Value operand) {
     const ElementType type = operand.type();

@@ -24,8 +24,8 @@ class FactorLister {
       case Op::kScatter: Indexed(node_.result_count(), result_ - 1, node_.result_count()); break;
       case Op::kDynamicSlice:
       case Op::kDynamicUpdateSlice:
+      case Op::kFft:
       case Op::kTopK: Aligned(Rank(result_), /*equal_extents=*/true); break;
-      case Op::kFft: Aligned(Rank(0) - std::ssize(node_.attrs<FftAttrs>().lengths)); break;
       case Op::kBitcast: Aligned(std::min(Rank(0), Rank(1))); break;
       case Op::kCholesky:
       case Op::kLu:

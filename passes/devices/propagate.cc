@@ -164,14 +164,43 @@ class Propagator {
     for (size_t i = 0; Array* given : AddGraph(region, parameters)) Identify(given, results[i++]);
   }
 
+  // Cuts along the axes of the mesh that are not manual pass through the body.
   std::vector<Array*> AddManual(const Node& node, absl::Span<Array* const> operands) {
     const auto& attrs = node.attrs<ManualAttrs>();
-    for (size_t i = 0; i < operands.size(); ++i)
-      Identify(operands[i], NewArray(node.operands[i].shape(), attrs.operands[i]));
+    std::vector<Array*> parameters;
+    for (const Sharding& sharding : attrs.operands) {
+      const size_t i = parameters.size();
+      Array* whole = NewArray(node.operands[i].shape(), sharding);
+      Identify(operands[i], whole);
+      parameters.push_back(AddTile(whole, sharding));
+    }
     std::vector<Array*> results;
-    for (const Shape& shape : node.shapes)
-      results.push_back(NewArray(shape, attrs.results[results.size()]));
+    std::vector<Array*> tiles;
+    for (const Sharding& sharding : attrs.results) {
+      results.push_back(NewArray(node.shapes[results.size()], sharding));
+      tiles.push_back(AddTile(results.back(), sharding));
+    }
+    const auto is_open = [](const Sharding& sharding) { return !sharding.open_axes.empty(); };
+    if (std::ranges::any_of(attrs.results, is_open)) AddRegion(*node.regions[0], parameters, tiles);
     return results;
+  }
+
+  // Between the two stands the whole with each axis split into the tile's index and the tile's own.
+  Array* AddTile(Array* whole, const Sharding& sharding) {
+    Array* tile = NewArray(sharding.TileOf({.dims = whole->dims}));
+    Array* split = &arrays_.emplace_back();
+    Link outer = {{whole, split}};
+    Link inner = {{split, tile}};
+    for (int64_t axis = 0; axis < std::ssize(tile->dims); ++axis) {
+      split->dims.insert(split->dims.end(), {sharding.counts[axis], tile->dims[axis]});
+      split->cuts.insert(split->cuts.end(), {whole->cuts[axis], Cut()});
+      split->is_open.insert(split->is_open.end(), {false, true});
+      outer.factors.push_back({{0, axis}, {1, 2 * axis, 2}});
+      inner.factors.push_back({{0, 2 * axis + 1}, {1, axis}});
+    }
+    AddLink(std::move(outer));
+    AddLink(std::move(inner));
+    return tile;
   }
 
   // Gives the arrays that it changed. The factor whose cut comes from the largest array goes first.
@@ -213,18 +242,22 @@ class Propagator {
   std::vector<Link> links_;
 };
 
-// Arguments and results have equal tiles.
-Sharding EvenSharding(const Array& array, int64_t devices) {
-  std::vector<Cut> cuts;
-  for (const Cut& cut : array.cuts)
-    cuts.push_back(cut.Coarser(std::gcd(cut.count, array.dims[cuts.size()])));
-  return ShardingOf(cuts, devices);
+// As much of the cut as consists of whole axes of a mesh, and gives equal tiles.
+Cut Expressible(Cut rest, int64_t extent, absl::Span<const Cut> mesh_axes) {
+  rest = rest.Coarser(std::gcd(rest.count, extent));
+  Cut kept;
+  const auto comes_next = [&](const Cut& axis) { return axis.count > 1 && rest.Refines(axis); };
+  for (const Cut* axis; (axis = std::ranges::find_if(mesh_axes, comes_next)) != mesh_axes.end();) {
+    kept = Nested(kept, *axis);
+    rest = rest.Within(axis->count);
+  }
+  return kept;
 }
 
 }  // namespace
 }  // namespace devices
 
-Module PropagateShardings(Module module) {
+Module PropagateShardings(Module module, absl::Span<const Sharding> mesh_axes) {
   const auto is_closed = [](const Sharding& sharding) { return sharding.open_axes.empty(); };
   if (std::ranges::all_of(module.parameter_shardings, is_closed) &&
       std::ranges::all_of(module.result_shardings, is_closed)) {
@@ -243,10 +276,16 @@ Module PropagateShardings(Module module) {
     ++i;
   }
   propagator.Run();
-  auto array = arrays.begin();
+  std::vector<devices::Cut> axes;
+  for (const Sharding& axis : mesh_axes) axes.push_back(devices::CutsOf(axis)[0]);
+  auto next = arrays.begin();
   for (auto* shardings : {&module.parameter_shardings, &module.result_shardings}) {
-    for (Sharding& sharding : *shardings)
-      sharding = devices::EvenSharding(**array++, std::ssize(sharding.tiles));
+    for (Sharding& sharding : *shardings) {
+      devices::Array& array = **next++;
+      for (int64_t axis : sharding.open_axes)
+        array.cuts[axis] = devices::Expressible(array.cuts[axis], array.dims[axis], axes);
+      sharding = devices::ShardingOf(array.cuts, std::ssize(sharding.tiles));
+    }
   }
   return module;
 }

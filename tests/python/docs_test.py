@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 import braze
 import pytest
+from launcher import LOOPBACK
 from onnx_support import normal, parse
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -97,7 +98,7 @@ def as_python(block, folder):
 def test_the_blocks_run(page, folder):
     steps = [as_python(block, folder) for block in blocks_of(page) if not block.mark]
     opening = "import os, subprocess\nplain = dict(os.environ)\nos.environ['JAX_PLATFORMS'] = 'braze'\npage = {}"
-    environment = os.environ | {"PATH": f"{folder / 'bin'}:{os.environ['PATH']}"}
+    environment = os.environ | LOOPBACK | {"PATH": f"{folder / 'bin'}:{os.environ['PATH']}"}
     script = "\n".join([opening, *steps])
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=folder, env=environment, capture_output=True, text=True, timeout=600

@@ -148,6 +148,17 @@ def test_every_device_call_and_thread_gets_the_same_bits(four):
     assert four.call(sums_from_threads) == 1
 
 
+def along_an_axis_of_one():
+    """The stock backend fails on this."""
+    with jax.set_mesh(mesh := jax.make_mesh((1, 4), ("i", "j"), axis_types=(jax.sharding.AxisType.Auto,) * 2)):
+        body = jax.shard_map(lambda v: lax.all_gather(v, "i") + lax.psum(v, "i"), out_specs=P("i"), in_specs=P("i"), axis_names={"i"})
+        return jax.jit(body)(sharded.put(np.arange(2.0), mesh, "i")).tolist()
+
+
+def test_collectives_along_an_axis_of_one_device(four):
+    assert four.call(along_an_axis_of_one) == [[0, 2]]
+
+
 def through_a_saved_executable():
     from jax.experimental import serialize_executable
 

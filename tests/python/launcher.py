@@ -14,7 +14,7 @@ from pathlib import Path
 from unittest import mock
 
 TRAINING = Path(__file__).resolve().parents[2] / "examples" / "train_data_parallel.py"
-LOOPBACK = {"UCX_TLS": "self,sm", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
+LOOPBACK = {"UCX_TLS": "self,sm", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "HYDRA_IFACE": "lo"}
 
 
 def free_address():

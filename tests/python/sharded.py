@@ -177,11 +177,14 @@ def nested_and_partial(n):
         y = jax.shard_map(inner, in_specs=P(None, "j"), out_specs=P(None, "j"), axis_names={"j"})(x)
         return y + lax.psum(y, "i")
 
-    with jax.set_mesh(grid(n)):
-        x = put(data(2 * n, 6), grid(n), "i")
+    mesh = jax.make_mesh((2, n // 2), ("i", "j"), axis_types=(AxisType.Auto,) * 2)
+    with jax.set_mesh(mesh):
+        x = put(data(6, 2 * n), mesh, "i")
         nested = jax.shard_map(outer, in_specs=P("i"), out_specs=P("i"), axis_names={"i"})
         partial = jax.shard_map(lambda v: v @ lax.psum(v, "i").T, in_specs=P("i"), out_specs=P("i"), axis_names={"i"})
-        return jax.jit(nested, out_shardings=P("i"))(x), jax.jit(partial)(x)
+        shifted = jax.shard_map(lambda v: v + lax.axis_index("i"), in_specs=P("i"), out_specs=P("i"), axis_names={"i"})
+        both = put(data(6, 2 * n), mesh, "i", "j")
+        return jax.jit(nested, out_shardings=P("i"))(x), jax.jit(partial)(x), jax.jit(shifted)(both)
 
 
 @case
@@ -231,6 +234,19 @@ def donation(n):
         old, arrays = arrays, step(*arrays)
         assert all(array.is_deleted() for array in old)
     return arrays, jax.jit(lambda x: x * 2, donate_argnums=0)(put(data(4, 2 * n), line(n), None, "i"))
+
+
+@case
+def replicated_update_after_a_sum(n):
+    def step(w, momentum, x):
+        scaled = w * 2
+        gradient, count = lax.pmean(jnp.sin(x) @ scaled, "i"), lax.psum((x > 0).sum(), "i")
+        momentum = momentum * 0.9 + gradient / jnp.linalg.norm(gradient)
+        kept = lax.psum(x, "i")
+        return (scaled - momentum + kept.sum(), momentum, count, w, kept), x - kept
+
+    function = mapped(step, line(n), (P(), P(), P("i")), (P(), P("i")))
+    return function(put(data(8, 8), line(n)), put(data(8, 8, seed=1), line(n)), put(data(8 * n, 8), line(n), "i"))
 
 
 @case
@@ -296,6 +312,14 @@ def eager_ops(n):
     body = lambda v: lax.psum(jnp.sin(v), "j") + lax.axis_index("i")  # noqa: E731
     by_hand = jax.shard_map(body, mesh=grid(n), in_specs=P("i", "j"), out_specs=P("i"))(x)
     return x * 2, x.T, x.mean(0), x @ x.T, x[1], x + data(4), jnp.zeros_like(x), x.astype(jnp.int32), x.copy(), by_hand
+
+
+@case
+def unreduced_sums(n):
+    with jax.set_mesh(mesh := grid(n, AxisType.Explicit)):
+        x, w = put(data(n, 8), mesh, "i", "j"), put(data(8, 3), mesh, "j")
+        partial = jnp.einsum("ab,bc->ac", x, w, out_sharding=P("i", None, unreduced={"j"}))
+        return jax.reshard(partial + partial, P("i"))
 
 
 @case

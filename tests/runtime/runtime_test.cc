@@ -121,5 +121,21 @@ TEST(ExecutableTest, OneTripOfALoopIsEnoughToInterruptIt) {
   std::thread([&] { EXPECT_EQ(loop.Run({}, {}, options), absl::CancelledError()); }).join();
 }
 
+TEST(ThreadPoolTest, TeamsLendSpareThreadsToTheirOwnLoops) {
+  // Each task's loop ends only once three threads are in it at the same time.
+  for (int round = 0; round < 20; ++round) {
+    std::vector<std::atomic<int>> arrived(2);
+    std::atomic<int> workers = 0;
+    const auto task = [&](int64_t team) {
+      ParallelFor(3, 3, [&](int64_t, int worker) {
+        workers += 1 << (4 * worker);
+        for (++arrived[team]; arrived[team] < 3;) std::this_thread::yield();
+      });
+    };
+    ParallelTeams(6, 2, task, [] {});
+    EXPECT_EQ(workers, 0x222);
+  }
+}
+
 }  // namespace
 }  // namespace braze

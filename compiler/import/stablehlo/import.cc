@@ -219,6 +219,8 @@ absl::StatusOr<Module> StableHloProgram::Convert(absl::Span<const Shape> shapes)
 
 int64_t StableHloProgram::device_count() const { return program_->replicas * program_->partitions; }
 
+std::vector<Sharding> StableHloProgram::MeshAxes() const { return ListMeshAxes(*program_); }
+
 bool StableHloProgram::may_be_per_device() const {
   const auto is_used = [&](const mlir::OpRule& rule) {
     return program_->strings.contains(rule.name);

@@ -56,6 +56,8 @@ class StableHloProgram {
   // The same for several devices that each hold their own tiles: the module has the shardings that
   // the program asks for. They are open where it leaves the choice.
   absl::StatusOr<Module> ConvertSharded() const;
+  // For PropagateShardings.
+  std::vector<Sharding> MeshAxes() const;
 
  private:
   StableHloProgram() = default;

@@ -49,11 +49,22 @@ absl::StatusOr<std::vector<Dims>> ReadGroups(const OpImporter& op) {
       {program.replicas, program.partitions});
 }
 
+// JAX writes no manual computation for an axis of size 1, but still the collectives along it.
+bool StaysOnDevice(const OpImporter& op, const std::vector<Dims>& groups) {
+  const int64_t partitions = op.converter().program().partitions;
+  const auto is_alone = [](const Dims& group) {
+    return !group.empty() && group.front() == group.back();
+  };
+  return partitions > 1 && std::ssize(groups) == partitions &&
+         std::ranges::all_of(groups, is_alone);
+}
+
 // A reduction may promote its operands.
 Value Exchange(OpImporter& op, int index, Value operand, int64_t axis, Shapes shapes = {}) {
   absl::StatusOr<std::vector<Dims>> groups = ReadGroups(op);
   op.b().Fail(At(op.operation().name, groups.status()));
   if (!op.ok()) return operand;
+  if (StaysOnDevice(op, *groups)) return op.b().Convert(operand, op.ResultElement(index));
   const Op kind = op.rule().op;
   std::vector<GraphPtr> regions;
   if (kind == Op::kAllReduce || kind == Op::kReduceScatter) {

@@ -167,8 +167,7 @@ class ManualImporter {
 
 Values ImportManual(OpImporter& op) {
   const auto* axes = As<AttributeList>(op.Attr("manual_axes"));
-  if (axes != nullptr && axes->empty()) return ImportInlineRegion(op);
-  if (HasOneDevice(op)) return ImportInlineRegion(op);
+  if (HasOneDevice(op) || (axes != nullptr && axes->empty())) return ImportInlineRegion(op);
   absl::StatusOr<Values> results = ManualImporter(op).Import();
   op.b().Fail(At(op.operation().name, results.status()));
   return std::move(results).value_or(Values());

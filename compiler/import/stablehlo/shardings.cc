@@ -121,6 +121,21 @@ absl::StatusOr<MeshSharding> ReadSharding(const Program& program, const Attribut
   return read;
 }
 
+std::vector<Sharding> ListMeshAxes(const Program& program) {
+  std::vector<Sharding> axes;
+  for (const Operation& op : program.operations) {
+    if (op.name != "sdy.mesh") continue;
+    // One for fewer devices cuts nothing.
+    const absl::StatusOr<Mesh> mesh = ReadMesh(program, Find(op.attributes, "mesh"));
+    if (!mesh.ok()) continue;
+    for (const std::string& name : mesh->names()) {
+      const Mesh::Axis axis = *mesh->Find(name);
+      axes.push_back({{axis.size}, *mesh->IndicesAlong({axis})});
+    }
+  }
+  return axes;
+}
+
 absl::StatusOr<std::vector<Dims>> ReadMeshGroups(const Program& program, const Dictionary& groups) {
   BRAZE_ASSIGN_OR_RETURN(const Attribute* named, FindMesh(program, Find(groups, "mesh")));
   BRAZE_ASSIGN_OR_RETURN(const Mesh mesh, ReadMesh(program, named));

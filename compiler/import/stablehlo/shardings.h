@@ -32,6 +32,9 @@ struct MeshSharding {
 absl::StatusOr<MeshSharding> ReadSharding(const Program& program, const Attribute* sharding,
                                           int64_t rank);
 
+// How each axis of each of the program's meshes would cut a vector.
+std::vector<Sharding> ListMeshAxes(const Program& program);
+
 absl::StatusOr<std::vector<Dims>> ReadMeshGroups(const Program& program, const Dictionary& groups);
 
 }  // namespace braze::mlir

@@ -104,7 +104,7 @@ TEST(CollectivesTest, RefusesGroupsThatCannotMeet) {
   EXPECT_THAT(error("T[6] all-reduce(x), replica_groups={{0,6}}, to_apply=sum"),
               HasSubstr("there is no replica 6"));
   EXPECT_THAT(error("T[12] all-gather(x), dimensions={0}"),
-              HasSubstr("among 6 devices cannot turn f32[6] into f32[12]"));
+              HasSubstr("all-gather gives f32[36], but is declared as f32[12]"));
   EXPECT_THAT(error("T[6] collective-permute(x), source_target_pairs={{0,1},{2,1}}"),
               HasSubstr("names device 1 twice"));
 }

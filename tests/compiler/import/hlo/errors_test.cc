@@ -72,7 +72,7 @@ TEST(ErrorsTest, Syntax) {
       {"f32[6] negate(v) /* oops", "comment has no end"},
       {"f32[] parameter(9)", "numbered from 0 to 5"},
       {"f32[] call(s, s), to_apply=product", "no computation named product"},
-      {"f32[6] all-reduce(v), to_apply=sum", "all-reduce needs several devices"},
+      {"f32[6] all-reduce-start(v), to_apply=sum", "all-reduce-start is not supported"},
   });
 }
 

@@ -205,16 +205,16 @@ TEST(StableHloTextTest, ErrorsNameThePlaceAndTheCause) {
       {"%0 = stablehlo.uniform_quantize %x : (tensor<4xf32>) -> tensor<4x!quant.uniform<i8:f32, "
        "0.5>>",
        "stablehlo.uniform_quantize: quantized tensor types are not supported"},
-      {"%0 = \"stablehlo.all_gather\"(%x) {replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>} : "
-       "(tensor<4xf32>) -> tensor<8xf32>",
-       "stablehlo.all_gather among several devices is not supported"},
+      {"%0 = \"stablehlo.all_gather\"(%x) {replica_groups = dense<[[1, 1]]> : tensor<1x2xi64>, "
+       "all_gather_dim = 0} : (tensor<4xf32>) -> tensor<8xf32>",
+       "all-gather names device 1 twice"},
       {"%0 = stablehlo.custom_call @lapack_spotrf_ffi() : () -> tensor<f32>", "lacks operands"},
   };
   for (const auto& [op, cause] : cases) {
     EXPECT_THAT(ErrorOf(Main(op)), AllOf(StartsWith("m.mlir:2:"), HasSubstr(cause)));
   }
-  EXPECT_THAT(ErrorOf("module attributes {mhlo.num_partitions = 2 : i32} {}"),
-              HasSubstr("several devices are not supported; mhlo.num_partitions is 2"));
+  EXPECT_THAT(ErrorOf("module attributes {mhlo.num_partitions = 9999 : i32} {}"),
+              HasSubstr("a program runs on 1 to 4096 devices"));
   EXPECT_THAT(ErrorOf(""), HasSubstr("needs a function @main"));
   EXPECT_THAT(ErrorOf(Main(""), {{kF32, {5}}, {kS32, {1}}}),
               HasSubstr("the parameter x is f32[4], but was given f32[5]"));
