@@ -8,6 +8,7 @@
 ./dev bench scaling memory scripts    compile time by size, peak memory, NumPyro and Diffrax
 ./dev bench onnx onnx-bf16     pretrained models beside ONNX Runtime, OpenVINO and Inductor
 ./dev bench resnet-50 --peers onnxruntime,openvino    one of them, without Inductor's minutes of compiling
+./dev bench streams            changing lengths and text generation beside ONNX Runtime, compilation included
 ./dev bench torch torch-live   the same models under torch.compile, with frozen and with live weights
 ./dev bench --json > run.json  the figures as JSON, and the tables on standard error
 ./dev bench --chart docs/speedup.svg [--from run.json]    the README's chart, of this run or an earlier one
@@ -28,7 +29,7 @@ import jax
 from . import chart, costs, devices, saved
 from .measure import Measurement, run_binary, through_command_line, through_jax
 from .platforms import Platform
-from .pretrained import tables
+from .pretrained import streams, tables
 from .pretrained.models import MODELS
 from .results import TABLES, progress, record
 from .workloads import WORKLOADS
@@ -113,7 +114,8 @@ def print_scripts() -> None:
 
 
 # All but all-reduce run on request alone.
-EXTRAS = {"scaling": print_scaling, "memory": print_memory, "scripts": print_scripts, **devices.TABLES}
+EXTRAS = {"scaling": print_scaling, "memory": print_memory, "scripts": print_scripts}
+EXTRAS |= {"streams": streams.print_table, **devices.TABLES}
 
 
 def print_tables(chosen: set[str], peers: list[str]) -> bool:

@@ -51,9 +51,9 @@ class Measurement:
         return statistics.median(self.calls)
 
 
-def _fetch(model: Model) -> None:
+def fetch(model: Model) -> None:
     if model.original is not None:
-        _fetch(MODELS[model.original])
+        fetch(MODELS[model.original])
     if not model.path.exists():
         with contextlib.closing(Worker("the exporter", Runner)) as exporter:
             exporter.ask("write", model.name)
@@ -67,7 +67,7 @@ def _reference(model: Model) -> Results:
 
 def measure(model: Model, engines: list[str], bf16: bool) -> dict[str, Measurement]:
     """Leaves out a peer that cannot run the model. Braze is the first of `engines`."""
-    _fetch(model)
+    fetch(model)
     model.path.read_bytes()  # Whoever loads it first must not wait for the disk.
     measured = {}
     with contextlib.ExitStack() as stack:

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "compiler/ir/shape_rules.h"
 #include "compiler/ir/value_map.h"
 #include "runtime/status.h"
@@ -209,12 +210,16 @@ absl::StatusOr<GraphPtr> Builder::Build(ValueSpan results) && {
 }
 
 GraphPtr BinaryRegion(Op op, ElementType type) {
+  // A model asks for the same few many times, in each import.
+  thread_local absl::flat_hash_map<std::pair<Op, ElementType>, GraphPtr> regions;
+  GraphPtr& region = regions[{op, type}];
+  if (region != nullptr) return region;
   Builder b(absl::StrCat(op, "_", type));
   const Value lhs = b.Parameter({type, {}});
   const Value rhs = b.Parameter({type, {}});
   const Value result = b.Map(op, {lhs, rhs});
   // Where the op does not take the type, the node that is given the null region says so.
-  return std::move(b).Build({result}).value_or(nullptr);
+  return region = std::move(b).Build({result}).value_or(nullptr);
 }
 
 }  // namespace braze
