@@ -63,6 +63,6 @@ class Worker:
 
     def close(self) -> None:
         if self.pipe is not None:
+            self.pipe.close()
             self.pipe = None
-            self.process.kill()
             self.process.join()
