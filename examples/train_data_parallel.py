@@ -52,7 +52,8 @@ def main() -> None:
     # Every process makes the same weights and data, and keeps its own part of the data.
     rng = np.random.default_rng(0)
     weights: Any = [
-        (rng.standard_normal((m, n), np.float32) / m**0.5, np.zeros(n, np.float32)) for m, n in itertools.pairwise(WIDTHS)
+        (rng.standard_normal((m, n), np.float32) / m**0.5, np.zeros(n, np.float32))
+        for m, n in itertools.pairwise(WIDTHS)
     ]
     inputs = rng.standard_normal((BATCHES, jax.process_count(), BATCH // jax.process_count(), WIDTHS[0]), np.float32)
     batches: Any = [(x, x[:, : WIDTHS[-1]].argmax(1).astype(np.int32)) for x in inputs[:, jax.process_index()]]

@@ -38,7 +38,7 @@ Dims TileStart(const Sharding& sharding, int64_t device, DimSpan tile_dims) {
 }
 
 absl::StatusOr<Tensor> Combined(const Graph& combiner, Tensors operands) {
-  BRAZE_ASSIGN_OR_RETURN(const Tensor all, Tensor::CopyOf(operands[0].shape(), operands[0].data()));
+  BRAZE_ASSIGN_OR_RETURN(Tensor all, Tensor::CopyOf(operands[0].shape(), operands[0].data()));
   BRAZE_ASSIGN_OR_RETURN(const Tensor left, Tensor::Allocate({all.type(), {}}));
   BRAZE_ASSIGN_OR_RETURN(const Tensor right, Tensor::Allocate({all.type(), {}}));
   for (const Tensor& operand : operands.subspan(1)) {
@@ -148,7 +148,7 @@ class Devices {
       }
       sent.push_back(operands.at(sender)[0]);
     }
-    BRAZE_ASSIGN_OR_RETURN(const Tensor result, Tensor::Allocate(node.shape()));
+    BRAZE_ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(node.shape()));
     std::fill_n(result.data(), result.shape().bytes(), std::byte{0});
     if (sent.empty() || result.shape().empty()) return result;
     if (!node.regions.empty()) {

@@ -1,6 +1,5 @@
 """Several devices in one process."""
 
-
 import signal
 import threading
 import time
@@ -45,6 +44,29 @@ def test_training_matches_the_stock_backend(api, backends):
     ours, expected = (losses_of(backend.call(train, api)) for backend in backends)
     assert len(ours) == 2
     np.testing.assert_allclose(ours, expected, rtol=1e-5)
+
+
+def four_chains():
+    import numpyro
+    from numpyro.infer import HMC, MCMC
+
+    def model():
+        numpyro.sample("y", numpyro.distributions.Normal(numpyro.sample("x", numpyro.distributions.Normal())), obs=3.0)
+
+    # Without adaptation, rounding does not make the chains part. The progress bar is a callback from each shard.
+    kernel = HMC(
+        model, step_size=0.3, num_steps=4, trajectory_length=None, adapt_step_size=False, adapt_mass_matrix=False
+    )
+    mcmc = MCMC(kernel, num_warmup=10, num_samples=40, num_chains=4, chain_method="parallel")
+    mcmc.run(jax.random.key(0))
+    return sharded.describe(mcmc.get_samples(group_by_chain=True))
+
+
+def test_numpyro_draws_the_stock_samples_in_four_parallel_chains(four):
+    with Backend("cpu", JAX_NUM_CPU_DEVICES="4") as stock:
+        (values, places), (expected_values, expected_places) = four.call(four_chains), stock.call(four_chains)
+    assert (values[0].shape, places) == ((4, 1, 40), expected_places)
+    assert difference(values, expected_values) is None
 
 
 @pytest.mark.parametrize(
@@ -133,10 +155,11 @@ def sums_from_threads():
     x = sharded.put(sharded.data(4, 100_000), sharded.line(4), "i")
     function = sharded.mapped(lambda v: lax.psum(jnp.sin(v), "i"), sharded.line(4))
     results = set()
-    threads = [
-        threading.Thread(target=lambda: results.update(row.tobytes() for _ in range(20) for row in np.array(function(x))))
-        for _ in range(3)
-    ]
+
+    def call():
+        results.update([row.tobytes() for _ in range(20) for row in np.array(function(x))])
+
+    threads = [threading.Thread(target=call) for _ in range(3)]
     for thread in threads:
         thread.start()
     for thread in threads:
@@ -151,7 +174,9 @@ def test_every_device_call_and_thread_gets_the_same_bits(four):
 def along_an_axis_of_one():
     """The stock backend fails on this."""
     with jax.set_mesh(mesh := jax.make_mesh((1, 4), ("i", "j"), axis_types=(jax.sharding.AxisType.Auto,) * 2)):
-        body = jax.shard_map(lambda v: lax.all_gather(v, "i") + lax.psum(v, "i"), out_specs=P("i"), in_specs=P("i"), axis_names={"i"})
+        body = jax.shard_map(
+            lambda v: lax.all_gather(v, "i") + lax.psum(v, "i"), out_specs=P("i"), in_specs=P("i"), axis_names={"i"}
+        )
         return jax.jit(body)(sharded.put(np.arange(2.0), mesh, "i")).tolist()
 
 

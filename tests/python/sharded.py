@@ -37,7 +37,7 @@ def put(x, mesh, *spec):
     return jax.make_array_from_callback(x.shape, NamedSharding(mesh, P(*spec)), lambda index: x[index])
 
 
-def mapped(function, mesh, inputs=P("i"), outputs=P("i"), **options):  # noqa: B008
+def mapped(function, mesh, inputs=P("i"), outputs=P("i"), **options):
     return jax.jit(jax.shard_map(function, mesh=mesh, in_specs=inputs, out_specs=outputs, **options))
 
 
@@ -265,13 +265,13 @@ def automatic_training_step(n):
 @case
 def automatic_shardings(n):
     def many(x, w):
-        image = x.reshape(-1, 2, 4, 2)
+        image, kernel = x.reshape(-1, 2, 4, 2), w[:2, :2].reshape(1, 1, 2, 2)
         return [
             *(x.T, x + w[0], x.sum(0), x.max(1), x.sum(), x.argmax(1), x @ w, w @ x.T, x.T @ x),
             *(x.reshape(-1), x.reshape(n, 4, 4, 4), x.reshape(2, -1), x[:, None], x[:, :4], x[: 2 * n], x[0], x[::-1]),
             *(jnp.concatenate([x, x], 1), jnp.stack([x, x]), jnp.pad(x, ((0, 0), (2, 2))), jnp.cumsum(x, 1)),
             *(x[:, np.array([3, 1])], x.at[:, 2].set(0), jnp.sort(x, 1), jnp.zeros(x.shape), jax.nn.softmax(x)),
-            lax.conv_general_dilated(image, w[:2, :2].reshape(1, 1, 2, 2), (1, 1), "SAME", None, None, ("NHWC", "HWIO", "NHWC")),
+            lax.conv_general_dilated(image, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")),
             lax.fori_loop(0, 3, lambda _, y: y + x, jnp.zeros(x.shape)),
             lax.cond(w[0, 0] > 0, jnp.sin, jnp.cos, x),
             lax.with_sharding_constraint(x * 3, NamedSharding(grid(n), P("j", "i"))),

@@ -156,7 +156,7 @@ std::vector<Attribute> ReadAttributes(Scanner& scanner) {
     if (name == "replica_groups" && value.starts_with("mesh[")) {
       if (scanner.Accept(',')) scanner.RawValue();
       if (const std::string_view axes = scanner.RawValue(); scanner.ok())
-        value = {value.data(), axes.data() + axes.size()};
+        value = {&value.front(), axes.data() + axes.size()};
     }
     attributes.push_back({name, value});
   }
