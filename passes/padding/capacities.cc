@@ -26,29 +26,30 @@ constexpr int64_t kStepsPerDoubling = 8;
 constexpr int64_t kFirstStep = 16;
 constexpr int64_t kFirstStepOfCache = 64;
 
+// A parameter's position, its axis that grows, and that axis of the result.
+struct Extension {
+  int parameter, before, after;
+};
+
 class Chooser {
  public:
   Chooser(const Frame& entry, AxisClasses& classes, bool counts_rows)
       : entry_(entry), classes_(classes), counts_rows_(counts_rows) {}
 
   std::optional<std::vector<int>> Choose() && {
-    const std::vector<const Node*> extensions = FindExtensions();
-    std::map<int64_t, AxisIds, std::greater<>> given;
     for (const Value parameter : entry_.graph->parameters()) {
       for (const int id : entry_.Ids(parameter, AllAxes(parameter.rank()))) {
-        if (classes_[id].padded()) given[classes_[id].extent].push_back(id);
+        if (classes_[id].padded()) given_[classes_[id].extent].push_back(id);
       }
     }
-    if (given.empty()) return std::nullopt;
+    if (given_.empty()) return std::nullopt;
     const double exact_work = work_ = Work(entry_, &AxisClass::extent);
     std::vector<int> caches;
-    for (const Node* extension : extensions) {
-      const int64_t axis = extension->attrs<AxisAttrs>().axis;
-      const int64_t capacity = Capacity(entry_.Id(extension->result(), axis), kFirstStepOfCache);
-      Offer(entry_.Id(extension->operands[0], axis), capacity);
-      caches.push_back(entry_.graph->ParameterNumber(*extension->operands[0].node));
+    for (const auto& [parameter, before, after] : FindExtensions()) {
+      Offer(before, Capacity(after, kFirstStepOfCache));
+      caches.push_back(parameter);
     }
-    for (const auto& [extent, ids] : given) {
+    for (const auto& [extent, ids] : given_) {
       for (const int id : ids) Capacity(id);
     }
     Derive(entry_);
@@ -61,26 +62,37 @@ class Chooser {
   }
 
  private:
-  // The results that append to a parameter along a padded axis.
-  std::vector<const Node*> FindExtensions() {
-    std::vector<const Node*> extensions;
-    for (const Value result : entry_.graph->results()) {
-      if (result.op() != Op::kConcatenate || result.operand(0).op() != Op::kParameter) continue;
-      const int64_t axis = result.node->attrs<AxisAttrs>().axis;
-      if (classes_[entry_.Id(result, axis)].padded() &&
-          classes_[entry_.Id(result.operand(0), axis)].padded()) {
-        extensions.push_back(result.node);
+  // The results that append to a parameter along a padded axis, or lengthen it and then write to
+  // it.
+  std::vector<Extension> FindExtensions() {
+    std::vector<Extension> extensions;
+    for (Value longer : entry_.graph->results()) {
+      if (longer.node->kind() == OpKind::kInPlace) longer = longer.operand(0);
+      if (longer.op() == Op::kSelect) longer = longer.operand(1);
+      if (longer.op() != Op::kConcatenate && longer.op() != Op::kPad) continue;
+      const Value cache = longer.operand(0);
+      for (int64_t axis = 0; cache.op() == Op::kParameter && axis < cache.rank(); ++axis) {
+        const Extension extension{entry_.graph->ParameterNumber(*cache.node),
+                                  entry_.Id(cache, axis), entry_.Id(longer, axis)};
+        if (cache.dims()[axis] < longer.dims()[axis] && classes_[extension.before].padded() &&
+            classes_[extension.after].padded()) {
+          extensions.push_back(extension);
+        }
       }
     }
     return extensions;
   }
 
-  // The padding of a further axis lies between the true rows.
+  // Whether the dot's rows are one of the given extents, and few enough to stop after any of them.
   bool PaddingIsSkipped(const Frame& frame, const Node& dot) {
-    if (!counts_rows_ || !CountedAxis(frame, classes_, dot)) return false;
-    const Value lhs = dot.operands[0];
-    return std::ranges::count_if(frame.Ids(lhs, AllAxes(lhs.rank())),
-                                 [&](int id) { return classes_[id].padded(); }) == 1;
+    constexpr int64_t kMostRows = 384;
+    const std::optional<int64_t> axis =
+        counts_rows_ ? CountedAxis(frame, classes_, dot) : std::nullopt;
+    if (!axis) return false;
+    const DimSpan dims = dot.operands[0].dims();
+    const int64_t rows = dims[*axis];
+    return rows == Product(dims.first(dims.size() - 1)) && rows <= kMostRows &&
+           given_.contains(rows);
   }
 
   // Of the nodes that padding makes larger. Loops count as one trip.
@@ -239,6 +251,8 @@ class Chooser {
   const Frame& entry_;
   AxisClasses& classes_;
   bool counts_rows_;
+  // The parameters' padded axes, the longest first.
+  std::map<int64_t, AxisIds, std::greater<>> given_;
   double work_ = 0;
   // Equal extents get equal capacities.
   std::map<int64_t, int64_t> buckets_;

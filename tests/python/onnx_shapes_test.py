@@ -98,6 +98,23 @@ def test_decoder_with_a_branch_for_the_first_call(compilations):
     assert compilations() <= 4
 
 
+def test_grouped_query_attention_grows_its_cache(compilations):
+    model = parse(
+        """g(float[1,n,64] q, float[1,n,32] k, float[1,2,p,16] past, int32[1] last, int64[1,t] mask) => (y, a, b) {
+            size = Size(mask)
+            total = Cast<to=6>(size)
+            y, a, b = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2>(q, k, k, past, past, last, total)
+        }"""
+    )
+
+    def step(new, past):
+        lengths = [np.int32([past + new - 1]), np.ones((1, past + new), np.int64)]
+        return [normal(1, new, 64), normal(1, new, 32), normal(1, 2, past, 16), *lengths]
+
+    check(model, step(5, 0), *(step(1, past) for past in range(5, 100)))
+    assert compilations() <= 4
+
+
 def test_recurrence_over_the_length(compilations):
     model = parse(
         'g(float[n,2,4] x) => (y, h) { y, h = LSTM<hidden_size=3, direction="bidirectional">(x, w, r) }',

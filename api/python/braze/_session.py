@@ -121,14 +121,18 @@ class InferenceSession:
     def _compile_options(self) -> _core.Options:
         options = _core.Options()
         options.threads = self._session_options.intra_op_num_threads
-        try:
-            precision = self._session_options.get_session_config_entry("braze.precision")
-        except RuntimeError:
-            return options
-        if precision not in ("exact", "bf16"):
-            raise ValueError(f"braze.precision must be 'exact' or 'bf16', not {precision!r}")
-        options.bf16 = precision == "bf16"
+        options.bf16 = self._choice("braze.precision", "exact", "bf16") == "bf16"
+        options.pad_shapes = self._choice("braze.pad_shapes", "1", "0") == "1"
         return options
+
+    def _choice(self, key: str, default: str, other: str) -> str:
+        try:
+            value = self._session_options.get_session_config_entry(key)
+        except RuntimeError:
+            return default
+        if value not in (default, other):
+            raise ValueError(f"{key} must be {default!r} or {other!r}, not {value!r}")
+        return value
 
     def _describe(self) -> None:
         # The options may be ONNX Runtime's own.

@@ -54,7 +54,10 @@ def _look_up(entries: dict[str, str], key: str) -> str:
 
 @dataclass(slots=True)
 class SessionOptions:
-    """`intra_op_num_threads` is the number of threads. The entry "braze.precision" may be "exact" or "bf16"."""
+    """`intra_op_num_threads` is the number of threads.
+
+    The entry "braze.precision" may be "exact" or "bf16", and "braze.pad_shapes" "1" or "0".
+    """
 
     intra_op_num_threads: int = 0
     optimized_model_filepath: str = ""
