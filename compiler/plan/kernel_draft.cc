@@ -195,7 +195,6 @@ void KernelDraft::Add(const Task& task, const FusionProfile& profile) {
   }
   for (BufferId result : task.results) {
     Use& use = uses_[result];
-
     use = {std::gcd(use.alignment, profile.result_alignment), true};
   }
   if (std::ranges::count(domains_, profile.domain) == 0) domains_.push_back(profile.domain);

@@ -31,6 +31,8 @@ class KernelDraft {
   }
 
   int64_t rows() const { return rows_; }
+  // The most rows into which the kernel could be cut with the task in it.
+  int64_t RowsWith(const Task& task, const FusionProfile& profile) const;
   Tiling ChooseTiling() const;
   // Whether under that tiling the members that accumulate have their sums cut.
   bool CutsSums(const Tiling& tiling) const { return sums_ % tiling.total_rows() != 0; }
@@ -47,8 +49,6 @@ class KernelDraft {
     int64_t shared = 0;
   };
 
-  // The most rows into which the kernel could be cut with the task in it.
-  int64_t RowsWith(const Task& task, const FusionProfile& profile) const;
   bool HasEnoughRows(int64_t rows) const;
   bool FitsCache(const Task& task, const FusionProfile& profile, int64_t rows) const;
   Bytes Traffic() const;

@@ -130,7 +130,11 @@ class KernelFormer {
         History& history = histories[operand];
         if (!history.readers.empty() && history.readers.back() == id) continue;
         follow(history.writer);
-        if (!history.readers.empty() && plan_.buffers[operand].bytes >= kLeastSharedInputBytes)
+        // Beside a task that expands, one read less is nothing. And the readers of both, such as
+        // the product of scores and values that were cut from the queries' array, could not join
+        // them.
+        if (!history.readers.empty() && plan_.buffers[operand].bytes >= kLeastSharedInputBytes &&
+            !Expands(entries_[history.readers.back()].task))
           relate(history.readers.back());
         if (history.writer >= 0 && IsBulkSupply(entries_[history.writer], entries_[id], i))
           entries_[id].suppliers.push_back(history.writer);
@@ -173,7 +177,7 @@ class KernelFormer {
       const auto is_member = [&](int task) { return std::ranges::count(members, task) != 0; };
       if (next != id && !candidate.suppliers.empty() && next <= members.back() + kNearbyTasks &&
           (invited.contains(next) || std::ranges::any_of(candidate.predecessors, is_member)) &&
-          deferred.insert(next).second) {
+          HasRoomForSuppliers(draft, candidate) && deferred.insert(next).second) {
         invited.insert(candidate.suppliers.begin(), candidate.suppliers.end());
         candidates.insert(candidate.suppliers.begin(), candidate.suppliers.end());
         candidates.insert(next);
@@ -197,6 +201,16 @@ class KernelFormer {
     if (entry.task.kind != Task::Kind::kFusion) return std::nullopt;
     std::optional<FusionProfile> in_parts = ProfileAccumulation(*entry.task.node);
     return in_parts && draft.Accepts(entry.task, *in_parts) ? in_parts : std::nullopt;
+  }
+
+  // Suppliers that came along in vain would be parted from their reader, and stored whole.
+  bool HasRoomForSuppliers(const KernelDraft& draft, const Entry& reader) const {
+    const int64_t rows =
+        draft.RowsWith(reader.task, AcceptedProfile(draft, reader).value_or(*reader.profile));
+    return rows == draft.rows() || std::ranges::all_of(reader.suppliers, [&](int supplier) {
+             return plan_.buffers[entries_[supplier].task.results[0]].bytes / rows <
+                    L2CacheBytes() / 2;
+           });
   }
 
   // Emits, ahead of the open kernel, whatever else task `id` waits for. Fails if any of that waits

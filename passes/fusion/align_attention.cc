@@ -112,11 +112,6 @@ class Aligner {
   Value Rebuild(const Node& node, const Dims& order) {
     const Value operand = node.operands[0];
     const Dims dims = Pick(node.shape().dims, order);
-    const auto make = [&](ValueSpan operands, Attributes attributes) {
-      b_.set_origin(node.origin);
-      return b_.Add(node.op, operands, std::move(attributes), {node.shape().WithDims(dims)},
-                    node.regions)[0];
-    };
     switch (node.op) {
       case Op::kDot: {
         const Values operands = Outside(node.operands);
@@ -133,23 +128,36 @@ class Aligner {
         const auto [inner, places] = BroadcastOrder(node, order);
         return b_.Broadcast(InOrder(operand, inner), dims, places);
       }
-      case Op::kReduce: {
-        Dims inner = Pick(OtherAxes(operand.rank(), node.attrs<AxesAttrs>().axes), order);
-        Dims reduced;
-        for (const int64_t axis : LongAxes(operand.dims())) {
-          if (Contains(inner, axis)) continue;
-          reduced.push_back(std::ssize(inner));
-          inner.push_back(axis);
-        }
-        return make({InOrder(operand, inner), InOrder(node.operands[1], {})}, AxesAttrs{reduced});
-      }
+      case Op::kReduce: return Reduced(node, order);
       default: {
         Values operands;
         for (const Value each : node.operands)
           operands.push_back(InOrder(each, each.rank() == 0 ? Dims() : order));
-        return make(operands, node.attributes);
+        b_.set_origin(node.origin);
+        return b_.Add(node.op, operands, node.attributes, {node.shape().WithDims(dims)},
+                      node.regions)[0];
       }
     }
+  }
+
+  // The reduced axes go innermost, unless a softmax has that place. A sum across its rows, such as
+  // the gradient of a bias, reads the scores as the products do, or all would be computed again.
+  Value Reduced(const Node& node, const Dims& order) {
+    const Value operand = node.operands[0];
+    const Lineage& lineage = LineageOf(operand);
+    const Dims wanted = Pick(OtherAxes(operand.rank(), node.attrs<AxesAttrs>().axes), order);
+    const bool crosses_rows =
+        lineage.is_normalized && !lineage.order.empty() && Contains(wanted, lineage.order.back());
+    Dims inner = crosses_rows ? lineage.order : wanted;
+    for (const int64_t axis : LongAxes(operand.dims())) {
+      if (!Contains(inner, axis)) inner.push_back(axis);
+    }
+    const Dims kept = Positions(wanted, inner);
+    const Values operands = {InOrder(operand, inner), InOrder(node.operands[1], {})};
+    b_.set_origin(node.origin);
+    const AxesAttrs reduced{OtherAxes(std::ssize(inner), kept)};
+    const Value result = b_.Add(Op::kReduce, operands, reduced, {}, node.regions)[0];
+    return b_.Transpose(result, Positions(kept, OtherAxes(std::ssize(inner), reduced.axes)));
   }
 
   // The loops walk the scores in their order, and the vectors run along the channels.

@@ -43,14 +43,6 @@ bool MayBeScores(const Node& dot) {
   return BatchOf(dot) > 1 || (DepthOf(dot) <= kMostChannels / 2 && Outgrows(dot, 3));
 }
 
-Dims Positions(DimSpan axes, DimSpan among) {
-  Dims positions;
-  for (const int64_t axis : axes) {
-    if (Contains(among, axis)) positions.push_back(std::ranges::find(among, axis) - among.begin());
-  }
-  return positions;
-}
-
 // The order of `node`, given that of an operand; nothing if the lineage ends here.
 std::optional<Dims> OrderAfter(const Node& node, Value operand, const Lineage& lineage) {
   const Dims& dims = node.shape().dims;
@@ -135,6 +127,14 @@ Dims LongAxes(DimSpan dims) {
     if (dims[axis] != 1) axes.push_back(axis);
   }
   return axes;
+}
+
+Dims Positions(DimSpan axes, DimSpan among) {
+  Dims positions;
+  for (const int64_t axis : axes) {
+    if (Contains(among, axis)) positions.push_back(std::ranges::find(among, axis) - among.begin());
+  }
+  return positions;
 }
 
 std::optional<Dims> ReshapedOrder(DimSpan dims, DimSpan order, DimSpan other) {

@@ -36,6 +36,9 @@ Attention FindAttention(const Graph& graph);
 // The axes longer than 1.
 Dims LongAxes(DimSpan dims);
 
+// Where each of `axes` is in `among`, for those that are.
+Dims Positions(DimSpan axes, DimSpan among);
+
 // The order that walks the same elements of an array of `dims`, reshaped to `other`, if one does.
 std::optional<Dims> ReshapedOrder(DimSpan dims, DimSpan order, DimSpan other);
 

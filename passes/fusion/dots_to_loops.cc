@@ -13,7 +13,6 @@ namespace {
 // Vectors run along the columns, which are the side that the result's user wants innermost.
 Dims OrderFor(const Node& dot, const Node* transpose) {
   Dims order = LongAxes(dot.shape().dims);
-
   const auto& attrs = dot.attrs<DotAttrs>();
   const int64_t first_row = std::ssize(attrs.lhs_batch);
   const int64_t first_column = dot.operands[0].rank() - std::ssize(attrs.lhs_contracting);

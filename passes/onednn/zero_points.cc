@@ -56,7 +56,6 @@ Value Correction(Builder& b, const Side& side, const Side& other, Value factor,
 std::optional<Values> SplitDot(Builder& b, const Node& dot, ValueSpan operands) {
   const auto& attrs = dot.attrs<DotAttrs>();
   const Shape& shape = dot.shape();
-
   std::array sides = {Side{operands[0], attrs.lhs_contracting},
                       Side{operands[1], attrs.rhs_contracting}};
   int64_t next_free = std::ssize(attrs.lhs_batch);

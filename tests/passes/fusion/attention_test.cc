@@ -118,5 +118,52 @@ TEST_F(AttentionTest, TheBackwardPassComputesTheScoresAgainAndAddsUpItsTiles) {
   }
 }
 
+TEST_F(AttentionTest, ValuesFromTheArrayOfTheQueriesDoNotSplitTheKernel) {
+  ExpectSchedule(WithReducers(absl::StrCat(R"(
+    x = f32[4,512,24] parameter(0)
+    q = f32[4,512,8] slice(x), slice={[0:4], [0:512], [0:8]}
+    k = f32[4,512,8] slice(x), slice={[0:4], [0:512], [8:16]}
+    v = f32[4,512,8] slice(x), slice={[0:4], [0:512], [16:24]}
+    s = f32[4,512,512] dot(q, k), lhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_batch_dims={0}, rhs_contracting_dims={2})",
+                                           Softmax("4,512", "0,1", 512, 2), R"(
+    ROOT o = f32[4,512,8] dot(p, v), lhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_batch_dims={0}, rhs_contracting_dims={1})")),
+                 R"(CHECK: x 512 rows
+                    CHECK: f32[4,512,512] fusion
+                    CHECK-NOT: kernel
+                    CHECK: f32[4,512,8] fusion broadcast broadcast multiply reduce)");
+}
+
+TEST_F(AttentionTest, AStoredMaskDoesNotPartTheScoresFromTheirSoftmax) {
+  ExpectSchedule(WithReducers(absl::StrCat(R"(
+    q = f32[2,2,1024,2] parameter(0)
+    k = f32[2,2,1024,2] parameter(1)
+    x = f32[2,1024] parameter(2)
+    i = f32[2,1024,1024] broadcast(x), dimensions={0,1}
+    j = f32[2,1024,1024] broadcast(x), dimensions={0,2}
+    before = pred[2,1024,1024] compare(i, j), direction=LE
+    mask = pred[2,2,1024,1024] broadcast(before), dimensions={0,2,3}
+    d = f32[2,2,1024,1024] dot(q, k), lhs_batch_dims={0,1}, lhs_contracting_dims={3}, rhs_batch_dims={0,1}, rhs_contracting_dims={3}
+    filler = f32[] constant(-1e9)
+    s = f32[2,2,1024,1024] select(mask, d, filler))",
+                                           Softmax("2,2,1024", "0,1,2", 1024, 3), R"(
+    ROOT o = f32[2,2,1024,2] dot(p, k), lhs_batch_dims={0,1}, lhs_contracting_dims={3}, rhs_batch_dims={0,1}, rhs_contracting_dims={2})")),
+                 R"(CHECK: f32[2,2,1024,1024] fusion
+                    CHECK-NOT: kernel
+                    CHECK: exponential)");
+}
+
+TEST_F(AttentionTest, ASumAcrossRowsReadsTheScoresThatTheProductReads) {
+  ExpectSchedule(WithReducers(absl::StrCat(R"(
+    q = f32[3,2,67,8] parameter(0)
+    k = f32[3,2,50,8] parameter(1)
+    s = f32[3,2,67,50] dot(q, k), lhs_batch_dims={0,1}, lhs_contracting_dims={3}, rhs_batch_dims={0,1}, rhs_contracting_dims={3})",
+                                           Softmax("3,2,67", "0,1,2", 50, 3), R"(
+    o = f32[3,2,67,8] dot(p, k), lhs_batch_dims={0,1}, lhs_contracting_dims={3}, rhs_batch_dims={0,1}, rhs_contracting_dims={2}
+    t = f32[67,50,2,3] transpose(p), dimensions={2,3,1,0}
+    over_batch = f32[67,50,2] reduce(t, zero), dimensions={3}, to_apply=sum
+    ROOT all = (f32[3,2,67,8], f32[67,50,2]) tuple(o, over_batch))")),
+                 "CHECK: exponential\nCHECK-NOT: exponential");
+}
+
 }  // namespace
 }  // namespace braze
