@@ -103,13 +103,13 @@ absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileModule(
 
 absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileStage(const Module& stage,
                                                                         uint64_t family) const {
+  // Null if the file does not have it.
+  const auto load = [this](const Module& module) -> ShapeCache::Outcome {
+    if (!has_saved_code() || options_.observe_stage) return nullptr;
+    return saved::LoadStage(model_.file(), *module.entry, options_.compile.resolve_custom_call);
+  };
   const auto compile = [this](Use use, const Module& module) {
     if (options_.observe_stage) options_.observe_stage(module);
-    if (has_saved_code()) {
-      auto loaded =
-          saved::LoadStage(model_.file(), *module.entry, options_.compile.resolve_custom_call);
-      if (!loaded.ok() || *loaded != nullptr) return loaded;
-    }
     CompileOptions own = options_.compile;
     const int number = compiled_stages_++;
     absl::StrAppend(&own.name, own.name.empty() ? "" : " ", "stage ", number);
@@ -117,9 +117,19 @@ absl::StatusOr<std::shared_ptr<const Executable>> Program::CompileStage(const Mo
       absl::StrAppendFormat(&own.dump_directory, "/stage-%02d", number);
     return CompileModule(module, own, use);
   };
-  const auto find = [&](const Module& padded) {
-    return graphs_.Get(padded, family, std::bind_front(compile, kPaddedUse)).value_or(nullptr);
+  const auto load_or_compile = [&](const Module& padded) {
+    ShapeCache::Outcome loaded = load(padded);
+    return !loaded.ok() || *loaded != nullptr ? loaded : compile(kPaddedUse, padded);
   };
+  const auto find = [&](const Module& padded) {
+    return graphs_.Get(padded, family, load_or_compile).value_or(nullptr);
+  };
+  BRAZE_ASSIGN_OR_RETURN(auto exact, load(stage));
+  if (exact != nullptr) {
+    // Later versions are then padded as they were before saving.
+    sightings_.OfEntry(*stage.entry, family);
+    return graphs_.Get(stage, family, [&](const Module&) { return exact; });
+  }
   if (const auto padded = Pad(stage, family, find)) return padded->executable;
   return graphs_.Get(stage, family, std::bind_front(compile, Use::kThousandsOfRuns));
 }
@@ -134,8 +144,10 @@ std::optional<ShapeCache::Made> Program::Pad(
   if (!padded) return std::nullopt;
   const std::shared_ptr<const Executable> executable = find(padded->module);
   if (executable == nullptr) return std::nullopt;
-  return {
-      {MakePaddedCall(*module.entry, executable, std::move(padded->numbers)), executable.get()}};
+  Padding padding{.numbers = std::move(padded->numbers), .padded = executable};
+  for (const Value each : module.entry->parameters()) padding.parameters.push_back(each.shape());
+  for (const Value each : module.entry->results()) padding.results.push_back(each.shape());
+  return {{MakePaddedCall(std::move(padding)), executable.get()}};
 }
 
 std::vector<Shape> Program::WithFrozen(absl::Span<const Shape> shapes) const {
@@ -165,12 +177,21 @@ absl::StatusOr<Module> Program::Import(absl::Span<const Shape> shapes) const {
   return Freeze(module, options_.frozen);
 }
 
+std::optional<ShapeCache::Made> Program::Load(absl::Span<const Shape> shapes,
+                                              Purpose purpose) const {
+  if (!has_saved_code()) return std::nullopt;
+  const CustomCallResolver& resolve = options_.compile.resolve_custom_call;
+  const auto exact = saved::LoadForInputs(model_.file(), shapes, options_.donate, resolve);
+  if (!exact.ok() || *exact != nullptr) return {{exact}};
+  if (purpose == Purpose::kExact || !options_.pad_shapes) return std::nullopt;
+  const auto call = saved_padding_.Load(model_.file(), shapes, resolve);
+  if (!call.ok()) return {{call}};
+  if (*call == nullptr) return std::nullopt;
+  return {{call, PaddingOf(**call)->padded.get()}};
+}
+
 ShapeCache::Made Program::LoadOrCompile(absl::Span<const Shape> shapes, Purpose purpose) const {
-  if (has_saved_code()) {
-    auto loaded = saved::LoadForInputs(model_.file(), shapes, options_.donate,
-                                       options_.compile.resolve_custom_call);
-    if (!loaded.ok() || *loaded != nullptr) return {loaded};
-  }
+  if (auto loaded = Load(shapes, purpose)) return *std::move(loaded);
   const absl::StatusOr<Module> module = Import(shapes);
   if (!module.ok()) return {module.status()};
   const auto compile = [&](const Module& any) {
@@ -213,6 +234,8 @@ absl::StatusOr<std::shared_ptr<const Executable>> Program::Prepare(
   auto executable = cache_.Get(shapes, false, [&]() -> ShapeCache::Made {
     if (needs_stages_ && Check(shapes).ok())
       return {absl::FailedPreconditionError("the model runs in stages")};
+    // Looking ahead from saved code would parse the model.
+    if (auto loaded = Load(shapes, Purpose::kCall)) return *std::move(loaded);
     ShapeCache::Made made = LoadOrCompile(shapes, Purpose::kCall);
     newly_padded = made.padded != nullptr;
     return made;

@@ -12,6 +12,7 @@ namespace {
 constexpr size_t kShapesPerExecutable = 8;
 
 const Shape& ShapeOf(const Shape& shape) { return shape; }
+void ShapeOf(Shape&&) = delete;
 const Shape& ShapeOf(const Tensor& tensor) { return tensor.shape(); }
 
 template <typename Array>
@@ -109,7 +110,7 @@ std::vector<std::vector<Shape>> ShapeCache::List() {
   std::vector<std::vector<Shape>> all;
   const std::scoped_lock lock(mutex_);
   for (const std::shared_ptr<Entry>& entry : entries_) {
-    if (entry->asked_for && all.size() < capacity_) all.push_back(entry->shapes);
+    if (entry->asked_for) all.push_back(entry->shapes);
   }
   std::ranges::reverse(all);
   return all;

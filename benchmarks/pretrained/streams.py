@@ -99,7 +99,7 @@ def _measure(name: str) -> dict[str, Measurement]:
             worker.close()
             measurements.append(measurement)
             results.append(result)
-        if not np.allclose(*results, rtol=0, atol=1e-4):
+        if not np.allclose(results[0], results[1], rtol=0, atol=1e-4):
             raise RuntimeError("the results differ from ONNX Runtime's")
     return {
         engine: Measurement(
