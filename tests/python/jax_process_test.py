@@ -41,6 +41,11 @@ def test_runs_only_when_asked_for(preamble, variables, on):
     assert errors == "" or not on
 
 
+def test_the_jit_that_starts_the_backend_is_traced_once():
+    script = "import jax; f = jax.jit(lambda x: print('traced') or x + 1); f(1.0); f(2.0)"
+    assert run(script, JAX_PLATFORMS="braze") == ("traced\n", "")
+
+
 def test_warns_a_script_that_turns_it_off():
     output, errors = run(f"import os; os.environ['JAX_PLATFORMS'] = 'cpu'\n{WHICH}", JAX_PLATFORMS="braze")
     assert output == "False False\n"

@@ -22,10 +22,11 @@ def initialize() -> None:
             )
         return
 
-    from jax.extend import backend
+    # Importing jax.extend would add to JAX's tracing context, and the jit that is now being traced would be again.
+    from jax._src import xla_bridge
 
     # JAX swallows errors here and would go on with XLA, so all that can fail is in the factory.
-    backend.register_backend_factory("cpu", _make_client, priority=0, fail_quietly=False)
+    xla_bridge.register_backend_factory("cpu", _make_client, priority=0, fail_quietly=False)
     if "braze" in platforms:
         renamed = ("cpu" if platform == "braze" else platform for platform in platforms)
         jax.config.update("jax_platforms", ",".join(dict.fromkeys(renamed)))
