@@ -65,20 +65,24 @@ void RunAll(const std::vector<CornerCopy>& copies, int threads) {
 
 class PaddedCall final : public Routine {
  public:
-  PaddedCall(std::vector<Shape> shapes, std::shared_ptr<const Executable> padded,
-             std::vector<Tensor> numbers)
-      : shapes_(std::move(shapes)), padded_(std::move(padded)), numbers_(std::move(numbers)) {}
+  explicit PaddedCall(Padding padding) : padding_(std::move(padding)) {}
+
+  const Padding& padding() const { return padding_; }
 
   absl::Status Run(const Invocation& call) const override {
-    const size_t inputs = padded_->parameters().size() - numbers_.size();
+    const auto& numbers = padding_.numbers;
+    const Executable& padded = *padding_.padded;
+    const size_t inputs = padding_.parameters.size();
     const auto given = [&](size_t buffer) {
-      return Tensor::Borrow(shapes_[buffer], call.buffers[buffer]);
+      return Tensor::Borrow(
+          buffer < inputs ? padding_.parameters[buffer] : padding_.results[buffer - inputs],
+          call.buffers[buffer]);
     };
     std::vector<Tensor> arguments;
     std::vector<CornerCopy> copies;
     for (size_t i = 0; i < inputs; ++i) {
-      const Parameter& parameter = padded_->parameters()[i];
-      if (parameter.shape == shapes_[i] && !parameter.donated) {
+      const Parameter& parameter = padded.parameters()[i];
+      if (parameter.shape == padding_.parameters[i] && !parameter.donated) {
         arguments.push_back(given(i));
         continue;
       }
@@ -86,17 +90,17 @@ class PaddedCall final : public Routine {
       copies.emplace_back(given(i), arguments.back());
     }
     RunAll(copies, call.threads);
-    arguments.insert(arguments.end(), numbers_.begin(), numbers_.end());
+    arguments.insert(arguments.end(), numbers.begin(), numbers.end());
 
-    std::vector<Tensor> results(padded_->results().size());
+    std::vector<Tensor> results(padded.results().size());
     for (size_t i = 0; i < results.size(); ++i) {
-      if (padded_->results()[i].shape == shapes_[inputs + i]) results[i] = given(inputs + i);
+      if (padded.results()[i].shape == padding_.results[i]) results[i] = given(inputs + i);
     }
-    BRAZE_RETURN_IF_ERROR(padded_->Run(arguments, absl::MakeSpan(results), call.options));
+    BRAZE_RETURN_IF_ERROR(padded.Run(arguments, absl::MakeSpan(results), call.options));
 
     copies.clear();
     for (size_t i = 0; i < results.size(); ++i) {
-      if (results[i].shape() != shapes_[inputs + i])
+      if (results[i].shape() != padding_.results[i])
         copies.emplace_back(results[i], given(inputs + i));
     }
     RunAll(copies, call.threads);
@@ -106,39 +110,39 @@ class PaddedCall final : public Routine {
   std::string Describe() const override { return "run on padded arrays"; }
 
  private:
-  // Of the arguments, and then of the results.
-  std::vector<Shape> shapes_;
-  std::shared_ptr<const Executable> padded_;
-  std::vector<Tensor> numbers_;
+  Padding padding_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Executable> MakePaddedCall(const Graph& original,
-                                                 std::shared_ptr<const Executable> padded,
-                                                 std::vector<Tensor> numbers) {
+std::shared_ptr<const Executable> MakePaddedCall(Padding padding) {
   Plan plan;
-  plan.threads = padded->plan().threads;
+  plan.threads = padding.padded->plan().threads;
   CallStep step;
-  std::vector<Shape> shapes;
   const auto add = [&](Buffer::Kind kind, int64_t position, const Shape& shape) {
     step.slots.push_back(static_cast<Slot>(plan.buffers.size()));
     plan.buffers.push_back({kind, position, shape.bytes()});
-    shapes.push_back(shape);
   };
-  for (const Value parameter : original.parameters()) {
+  for (const Shape& shape : padding.parameters) {
     const int64_t position = std::ssize(plan.parameters);
-    add(Buffer::Kind::kParameter, position, parameter.shape());
-    plan.parameters.push_back({padded->parameters()[position].name, parameter.shape()});
+    add(Buffer::Kind::kParameter, position, shape);
+    plan.parameters.push_back({padding.padded->parameters()[position].name, shape});
   }
-  for (const Value result : original.results()) {
-    add(Buffer::Kind::kResult, std::ssize(plan.results), result.shape());
-    plan.results.push_back({result.shape()});
+  for (const Shape& shape : padding.results) {
+    add(Buffer::Kind::kResult, std::ssize(plan.results), shape);
+    plan.results.push_back({shape});
   }
-  step.routine =
-      std::make_shared<PaddedCall>(std::move(shapes), std::move(padded), std::move(numbers));
+  step.routine = std::make_shared<PaddedCall>(std::move(padding));
   plan.steps.emplace_back(std::move(step));
   return std::make_shared<const Executable>(std::move(plan));
+}
+
+const Padding* PaddingOf(const Executable& executable) {
+  const auto& steps = executable.plan().steps;
+  const auto* step = steps.size() == 1 ? std::get_if<CallStep>(&steps.front()) : nullptr;
+  const auto* call =
+      step != nullptr ? dynamic_cast<const PaddedCall*>(step->routine.get()) : nullptr;
+  return call != nullptr ? &call->padding() : nullptr;
 }
 
 }  // namespace braze

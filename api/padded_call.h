@@ -4,16 +4,22 @@
 #include <memory>
 #include <vector>
 
-#include "compiler/ir/graph.h"
 #include "runtime/executable.h"
 
 namespace braze {
 
-// An executable with the parameters and results of `original`. It copies arguments into their
-// padded shapes, runs `padded` on them and on `numbers`, and copies the results out. See
-// PaddedGraph.
-std::shared_ptr<const Executable> MakePaddedCall(const Graph& original,
-                                                 std::shared_ptr<const Executable> padded,
-                                                 std::vector<Tensor> numbers);
+// How a call with certain shapes goes through a padded executable. See PaddedGraph.
+struct Padding {
+  // As the caller sees them.
+  std::vector<Shape> parameters, results;
+  std::vector<Tensor> numbers;
+  std::shared_ptr<const Executable> padded;
+};
+
+// An executable that copies its arguments into their padded shapes, runs the padded executable on
+// them and on the numbers, and copies the results out.
+std::shared_ptr<const Executable> MakePaddedCall(Padding padding);
+// Null unless MakePaddedCall made it.
+const Padding* PaddingOf(const Executable& executable);
 
 }  // namespace braze

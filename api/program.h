@@ -21,6 +21,7 @@
 #include "api/derived_constants.h"
 #include "api/graph_cache.h"
 #include "api/model.h"
+#include "api/saved_padding.h"
 #include "api/shape_cache.h"
 #include "api/shape_trend.h"
 #include "compiler/ir/graph.h"
@@ -116,6 +117,8 @@ class Program {
   std::optional<ShapeCache::Made> Pad(
       const Module& module, uint64_t family,
       absl::FunctionRef<std::shared_ptr<const Executable>(const Module&)> find) const;
+  // Nothing unless there is saved code for these shapes.
+  std::optional<ShapeCache::Made> Load(absl::Span<const Shape> shapes, Purpose purpose) const;
   ShapeCache::Made LoadOrCompile(absl::Span<const Shape> shapes, Purpose purpose) const;
   void LookAhead(absl::Span<const Shape> shapes) const;
 
@@ -131,6 +134,7 @@ class Program {
   mutable std::atomic<int> compiled_stages_ = 0;
   mutable DerivedConstants derived_;
   mutable Sightings sightings_;
+  mutable PaddingLoader saved_padding_;
   mutable GraphCache graphs_;
   mutable ShapeCache cache_;
   mutable ShapeTrend trend_;

@@ -8,6 +8,7 @@
 
 #include "api/file.h"
 #include "api/saved/saved_code.h"
+#include "api/saved_padding.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/printer.h"
 #include "compiler/ir/value_map.h"
@@ -63,17 +64,29 @@ absl::Status RecordExecutables(const Program& program, absl::Span<const std::vec
   options.compile.dump_directory.clear();
   BRAZE_ASSIGN_OR_RETURN(const auto twin, Program::Create(program.model(), options));
   const Program& donating = options.donate ? *twin : program;
+  const std::vector<std::vector<Shape>> called = program.CachedShapes();
+  PaddingRecorder paddings;
+  std::optional<bool> can_donate;
   for (const std::vector<Shape>& shapes : all) {
-    const absl::StatusOr<Module> module = donating.Import(shapes);
-    if (absl::IsFailedPrecondition(module.status())) continue;
-    BRAZE_RETURN_IF_ERROR(module.status());
-    const bool can_donate = !module->donations.empty();
-    for (const Program* each : {&program, twin.get()}) {
-      if (each != &program && !can_donate) continue;
-      BRAZE_ASSIGN_OR_RETURN(const auto executable, each->Specialize(shapes));
-      records[saved::KeyOfInputs(shapes, can_donate && each == &donating)] =
-          saved::RecordOf(*executable);
+    // What has run or been saved keeps its code, and so its bits.
+    const bool is_decided =
+        program.recompile_reason().empty() || std::ranges::count(called, shapes) != 0;
+    const auto executable = is_decided ? program.Prepare(shapes) : program.Specialize(shapes);
+    if (absl::IsFailedPrecondition(executable.status())) continue;
+    BRAZE_RETURN_IF_ERROR(executable.status());
+    if (!can_donate) {
+      BRAZE_ASSIGN_OR_RETURN(const Module module, donating.Import(shapes));
+      can_donate = !module.donations.empty();
     }
+    if (const Padding* padding = PaddingOf(**executable)) {
+      paddings.Record(*padding, records);
+    } else {
+      records[saved::KeyOfInputs(shapes, *can_donate && !options.donate)] =
+          saved::RecordOf(**executable);
+    }
+    if (!*can_donate) continue;
+    BRAZE_ASSIGN_OR_RETURN(const auto other, twin->Specialize(shapes));
+    records[saved::KeyOfInputs(shapes, options.donate)] = saved::RecordOf(*other);
   }
   for (const auto& [stage, executable] : program.CompiledStages()) {
     records[saved::KeyOfStage(*stage)] = saved::RecordOf(*executable);

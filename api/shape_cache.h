@@ -39,7 +39,7 @@ class ShapeCache {
   // Unless it has the shapes.
   void Add(absl::Span<const Shape> shapes, Made made);
 
-  // The last `capacity` that Get or Find were asked for, the least recent first.
+  // The shapes that Get or Find were asked for, the least recent first.
   std::vector<std::vector<Shape>> List();
 
  private:

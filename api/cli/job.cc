@@ -234,7 +234,7 @@ absl::StatusOr<std::shared_ptr<const Executable>> Job::Compile() const {
     absl::FPrintF(stderr, "%s: compiling again, since %s\n", file->name(),
                   reason.empty() ? "it has no code for these shapes" : reason);
   }
-  auto executable = program->Specialize(shapes);
+  auto executable = HasSavedCode() ? program->Prepare(shapes) : program->Specialize(shapes);
   if (absl::IsFailedPrecondition(executable.status())) return nullptr;
   return executable;
 }

@@ -35,12 +35,21 @@ void Describe(const Graph& graph, archive::Encoder& encoder) {
   put_values(graph.results());
 }
 
+// All of a stage but the values of its constants.
+Archive Outline(const Graph& stage) {
+  archive::Encoder encoder;
+  Describe(stage, encoder);
+  return std::move(encoder).Finish();
+}
+
 // oneDNN cannot store a primitive for the CPU, so each process creates those that it runs.
 struct Preparation {
   Routines routines;
   std::once_flag done;
   absl::Status status;
 };
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<const Executable>> LoadExecutable(
     const std::shared_ptr<const SavedFile>& file, const std::string& key,
@@ -59,8 +68,6 @@ absl::StatusOr<std::shared_ptr<const Executable>> LoadExecutable(
   return std::make_shared<const Executable>(std::move(plan));
 }
 
-}  // namespace
-
 std::string KeyOfInputs(absl::Span<const Shape> shapes, bool donating) {
   return "inputs" + Encode(shapes, donating).bytes;
 }
@@ -68,9 +75,7 @@ std::string KeyOfInputs(absl::Span<const Shape> shapes, bool donating) {
 std::string KeyOfStage(const Graph& stage) {
   // Larger constants are the model's own weights, which need only be told from each other.
   constexpr int64_t kLargestQuoted = 4096;
-  archive::Encoder encoder;
-  Describe(stage, encoder);
-  Archive key = std::move(encoder).Finish();
+  Archive key = Outline(stage);
   for (const Tensor& constant : key.tensors) {
     const std::string_view bytes(reinterpret_cast<const char*>(constant.data()),
                                  constant.shape().bytes());
@@ -109,7 +114,8 @@ absl::StatusOr<std::shared_ptr<const Executable>> LoadForInputs(
 absl::StatusOr<std::shared_ptr<const Executable>> LoadStage(
     const std::shared_ptr<const SavedFile>& file, const Graph& stage,
     const CustomCallResolver& resolve) {
-  if (!file->HasKeyStartingWith(kStagePrefix)) return nullptr;
+  // The whole key takes a pass over the weights.
+  if (!file->HasKeyStartingWith(kStagePrefix + Outline(stage).bytes)) return nullptr;
   return LoadExecutable(file, KeyOfStage(stage), resolve);
 }
 

@@ -24,7 +24,10 @@ Archive RecordOf(const Executable& executable);
 // Why the file's executables cannot stand for those that `options` would give, or "".
 std::string Mismatch(const SavedFile& file, const CompileOptions& options);
 
-// Null if the file has none for them. The first run creates the executable's primitives.
+// Null if the file has no such executable. Its first run creates its primitives.
+absl::StatusOr<std::shared_ptr<const Executable>> LoadExecutable(
+    const std::shared_ptr<const SavedFile>& file, const std::string& key,
+    const CustomCallResolver& resolve);
 absl::StatusOr<std::shared_ptr<const Executable>> LoadForInputs(
     const std::shared_ptr<const SavedFile>& file, absl::Span<const Shape> shapes, bool may_donate,
     const CustomCallResolver& resolve);

@@ -1,6 +1,7 @@
 """Program.save, and loading what it writes."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -80,6 +81,46 @@ def test_stages(path):
     loaded = braze.compile(path)
     assert loaded(np.float32([-1, 1, 3])).tolist() == [[2, 4]]
     assert loaded(np.float32([1, 1, 1, 1])).tolist() == [[0, 2, 4, 6]]
+
+
+def objects(path):
+    """How many object files it holds."""
+    return path.read_bytes().count(b"\x7fELF")
+
+
+def test_a_stream_of_shapes_keeps_its_padded_code(path):
+    text = "g(float[n, 64] x) => (float[n, 64] y) { p = MatMul(x, w) y = Softmax<axis=0>(p) }"
+    program = compile_model(parse(text, w=normal(64, 64)))
+    inputs = [normal(rows, 64) for rows in range(100, 200)]
+    results = [program(x) for x in inputs]
+    program.save(path)
+    saved = objects(path)
+    assert 0 < saved < len(inputs) / 2
+    loaded = braze.compile(path)
+    for x, result in reversed(list(zip(inputs, results, strict=True))):
+        np.testing.assert_array_equal(program(x), result)
+        np.testing.assert_array_equal(loaded(x), result)
+    # Compiling anything would have added code.
+    loaded.save(path)
+    assert objects(path) == saved
+    braze.compile(path).save(path)
+    assert objects(path) == saved
+    np.testing.assert_allclose(braze.compile(path, threads=7)(inputs[50]), results[50], atol=1e-4)
+
+
+def test_a_saved_stage_is_used_after_another_shape(path):
+    text = "g(float[n] x) => (float[1, m] y) { r = Relu(x) i = NonZero(r) c = Cast<to=1>(i) y = Softmax(c) }"
+    program = compile_model(parse(text))
+    result = program(np.ones(37, np.float32))
+    program.save(path)
+    code = re.findall(rb"\x7fELF.{400}", path.read_bytes(), re.DOTALL)
+    loaded = braze.compile(path)
+    loaded(np.ones(50, np.float32))
+    np.testing.assert_array_equal(loaded(np.ones(37, np.float32)), result)
+    # A program saves the stages that it has run, and padded ones would have other code.
+    loaded.save(path)
+    assert code
+    assert all(each in path.read_bytes() for each in code)
 
 
 def test_custom_calls_are_resolved_again(path):
