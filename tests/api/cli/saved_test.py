@@ -107,6 +107,8 @@ class SavedTest(CommandTest):
         np.testing.assert_allclose(dense, np.maximum(x @ w + np.arange(16), 0), atol=1e-4)
         [looped] = self.results(VERSION_1 / "built.braze", "--inputs", "x.npz")
         np.testing.assert_allclose(looped, (8 * x @ w).sum(1), atol=1e-2)
+        inputs, expected = (VERSION_1 / f"printed.{part}.npz" for part in ["inputs", "expected"])
+        self.braze("run", VERSION_1 / "printed.braze", "--inputs", inputs, "--expect", expected)
 
 
 if __name__ == "__main__":
