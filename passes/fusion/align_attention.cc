@@ -153,8 +153,11 @@ class Aligner {
       if (!Contains(inner, axis)) inner.push_back(axis);
     }
     const Dims kept = Positions(wanted, inner);
-    const Values operands = {InOrder(operand, inner), InOrder(node.operands[1], {})};
+    Values operands = {InOrder(operand, inner), InOrder(node.operands[1], {})};
     b_.set_origin(node.origin);
+    // If it runs after their kernel, one array is kept for it, and not all that its terms come
+    // from.
+    if (crosses_rows) operands[0] = b_.Add(Op::kCopy, {operands[0]})[0];
     const AxesAttrs reduced{OtherAxes(std::ssize(inner), kept)};
     const Value result = b_.Add(Op::kReduce, operands, reduced, {}, node.regions)[0];
     return b_.Transpose(result, Positions(kept, OtherAxes(std::ssize(inner), reduced.axes)));
