@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdlib>
 #include <deque>
+#include <new>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -48,14 +49,20 @@ class BlockRecycler {
     return *recycler;
   }
 
-  void* Take(int64_t bytes) {
+  // Sets `bytes` to the size of the block, which may be up to twice as large.
+  void* Take(int64_t& bytes) {
     {
       const std::lock_guard lock(mutex_);
-      const auto found = std::ranges::find(blocks_, bytes, &Block::bytes);
+      auto found = blocks_.end();
+      for (auto block = blocks_.begin(); block != blocks_.end(); ++block) {
+        const int64_t limit = found == blocks_.end() ? 2 * bytes + 1 : found->bytes;
+        if (block->bytes >= bytes && block->bytes < limit) found = block;
+        if (block->bytes == bytes) break;
+      }
       if (found != blocks_.end()) {
         void* data = found->data;
+        kept_bytes_ -= bytes = found->bytes;
         blocks_.erase(found);
-        kept_bytes_ -= bytes;
         return data;
       }
       // The new block replaces one that it has outgrown. Otherwise an array that keeps growing,
@@ -69,17 +76,23 @@ class BlockRecycler {
         blocks_.erase(std::next(outgrown).base());
       }
     }
+    if (void* data = MapPages(bytes)) return data;
+    const std::lock_guard lock(mutex_);
+    KeepAtMost(0);
     return MapPages(bytes);
   }
 
+  // Destructors call this, so it cannot throw.
   void Give(void* data, int64_t bytes) {
     const std::lock_guard lock(mutex_);
-    blocks_.push_front({data, bytes});
-    kept_bytes_ += bytes;
-    for (; kept_bytes_ > kMostRecycledBytes; blocks_.pop_back()) {
-      munmap(blocks_.back().data, blocks_.back().bytes);
-      kept_bytes_ -= blocks_.back().bytes;
+    try {
+      blocks_.push_front({data, bytes});
+    } catch (const std::bad_alloc&) {
+      munmap(data, bytes);
+      return;
     }
+    kept_bytes_ += bytes;
+    KeepAtMost(kMostRecycledBytes);
   }
 
  private:
@@ -87,6 +100,13 @@ class BlockRecycler {
     void* data;
     int64_t bytes;
   };
+
+  void KeepAtMost(int64_t bytes) {
+    for (; kept_bytes_ > bytes; blocks_.pop_back()) {
+      munmap(blocks_.back().data, blocks_.back().bytes);
+      kept_bytes_ -= blocks_.back().bytes;
+    }
+  }
 
   std::mutex mutex_;
   std::deque<Block> blocks_;
@@ -104,7 +124,7 @@ absl::StatusOr<std::shared_ptr<Storage>> Storage::Allocate(int64_t bytes) {
       std::align(kBufferAlignment, bytes, data, space);
       return Wrap(data, [block] { std::free(block); });
     }
-  } else if (const int64_t size = SizeClass(bytes); void* data = BlockRecycler::Get().Take(size)) {
+  } else if (int64_t size = SizeClass(bytes); void* data = BlockRecycler::Get().Take(size)) {
     return Wrap(data, [data, size] { BlockRecycler::Get().Give(data, size); });
   }
   return absl::ResourceExhaustedError(absl::StrCat("out of memory allocating ", bytes, " bytes"));
