@@ -5,6 +5,7 @@
 #include <memory>
 #include <system_error>
 
+#include "absl/strings/match.h"
 #include "api/npy/header.h"
 #include "api/npy/npy.h"
 #include "api/npy/zip_status.h"
@@ -66,7 +67,7 @@ absl::Status Write(const std::string& path, absl::Span<const Tensor> arrays) {
   if (error) return InvalidArgument(error.message());
   const std::filesystem::file_status existing = std::filesystem::status(target, error);
   if (exists(existing) && !is_regular_file(existing)) return InvalidArgument("not a regular file");
-  if (!path.ends_with(".npy")) return WriteNpz(target.c_str(), arrays);
+  if (!absl::EndsWithIgnoreCase(path, ".npy")) return WriteNpz(target.c_str(), arrays);
   if (arrays.size() == 1) return WriteNpy(target.c_str(), arrays[0]);
   return InvalidArgument("an .npy holds one array, not ", arrays.size(), "; name an .npz instead");
 }

@@ -36,7 +36,7 @@ std::string_view Scanner::Rest() {
     } else if (absl::ascii_isspace(rest_[0])) {
       rest_.remove_prefix(1);
     } else if (rest_.starts_with("//")) {
-      Take(rest_.find('\n'));
+      Take(rest_.find_first_of("\r\n"));
     } else if (rest_.starts_with("/*")) {
       const size_t end = rest_.find("*/", 2);
       if (end == std::string_view::npos) Fail(rest_, InvalidArgument("this comment has no end"));

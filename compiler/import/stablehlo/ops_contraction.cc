@@ -11,14 +11,15 @@
 namespace braze::mlir {
 namespace {
 
+bool AlgorithmHas(OpImporter& op, std::string_view field, ElementType wanted) {
+  const auto* type = As<const Type*>(op.Attr(field));
+  return type != nullptr && (*type)->kind == Type::Kind::kElement && (*type)->shape.type == wanted;
+}
+
 // Every other algorithm is served by computing exactly.
 bool AllowsBf16(OpImporter& op) {
-  const auto is_bf16 = [&](std::string_view name) {
-    const auto* type = As<const Type*>(op.Attr(name));
-    return type != nullptr && (*type)->kind == Type::Kind::kElement &&
-           (*type)->shape.type == ElementType::kBF16;
-  };
-  return is_bf16("lhs_precision_type") && is_bf16("rhs_precision_type") &&
+  return AlgorithmHas(op, "lhs_precision_type", ElementType::kBF16) &&
+         AlgorithmHas(op, "rhs_precision_type", ElementType::kBF16) &&
          op.Int("num_primitive_operations", 1) == 1;
 }
 
@@ -29,7 +30,10 @@ DotAttrs DotAxes(OpImporter& op) {
 }
 
 Values ImportDotGeneral(OpImporter& op) {
-  return {op.b().Dot(op[0], op[1], DotAxes(op), op.ResultElement())};
+  const ElementType type = op.ResultElement();
+  const bool widens = IsFloat(type) && AlgorithmHas(op, "accumulation_type", ElementType::kF64);
+  const Value product = op.b().Dot(op[0], op[1], DotAxes(op), widens ? ElementType::kF64 : type);
+  return {op.b().Convert(product, type)};
 }
 
 Values ImportDot(OpImporter& op) {

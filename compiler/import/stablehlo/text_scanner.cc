@@ -40,7 +40,7 @@ void TextScanner::Seek(size_t offset) {
     if (absl::ascii_isspace(text_[offset_])) {
       ++offset_;
     } else if (Sees("//")) {
-      offset_ = std::min(text_.find('\n', offset_), text_.size());
+      offset_ = std::min(text_.find_first_of("\r\n", offset_), text_.size());
     } else {
       break;
     }

@@ -128,6 +128,12 @@ class WriteTest(CommandTest):
         self.braze("run", write_identity("f64[2,3]"), "--inputs", "x.npy", "-o", "y.npy")
         self.assert_same(np.load("y.npy"), array)
 
+    def test_names_as_people_write_them(self):
+        np.save("größe.npy", array := sample("f4", (3,)))
+        model = Path(write_identity("f32[3]")).rename("模型.HLO")
+        self.braze("run", model, "--inputs", Path("größe.npy").rename("größe.NPY"), "-o", "É.NPY")
+        self.assert_same(np.load("É.NPY"), array)
+
     def test_npy_holds_one_result(self):
         self.refuses(["run", write_identity("f32[]", "f32[]"), "-o", "y.npy"], "y.npy", ".npz")
 

@@ -81,6 +81,8 @@ TEST(ParserTest, LineEndsTabsAndAByteOrderMarkChangeNothing) {
   const std::string saved =
       "\xEF\xBB\xBF" + absl::StrReplaceAll(kXlaDump, {{"\n", "\r\n"}, {"  ", "\t"}});
   EXPECT_EQ(ToString(Parse(saved)), ToString(Parse(kXlaDump)));
+  EXPECT_EQ(ToString(Parse("a = f32[] parameter(0) // größe\rROOT b = f32[] negate(a)")),
+            ToString(Parse("a = f32[] parameter(0)\nROOT b = f32[] negate(a)")));
 }
 
 TEST(ParserTest, PrintedFormReadsBackAsItself) {

@@ -96,6 +96,7 @@ TEST(StableHloTextTest, ReadsFilesAsPeopleSaveThem) {
   const std::string saved =
       "\xEF\xBB\xBF" + absl::StrReplaceAll(text, {{"\n", "\r\n"}, {" ", "\t"}});
   EXPECT_EQ(ResultsOf(saved, arguments), ResultsOf(text, arguments));
+  EXPECT_EQ(ResultsOf("// größe\r" + text, arguments), ResultsOf(text, arguments));
 }
 
 TEST(StableHloTextTest, ReadsLiterals) {

@@ -105,3 +105,14 @@ func.func @batch_norm() {
   check.expect_almost_eq_const %grad#2, dense<[4.0, 40.0]> : tensor<2xf32>
   func.return
 }
+
+func.func @dot_accumulates_as_its_algorithm_says() {
+  %x = stablehlo.constant dense<[1.0e8, 1.0, -1.0e8, 1.0]> : tensor<4xf32>
+  %ones = stablehlo.constant dense<1.0> : tensor<4xf32>
+  %sum = stablehlo.dot_general %x, %ones, contracting_dims = [0] x [0], algorithm = <
+    lhs_precision_type = f64, rhs_precision_type = f64, accumulation_type = f64, lhs_component_count = 1,
+    rhs_component_count = 1, num_primitive_operations = 1, allow_imprecise_accumulation = false
+  > : (tensor<4xf32>, tensor<4xf32>) -> tensor<f32>
+  check.expect_eq_const %sum, dense<2.0> : tensor<f32>
+  func.return
+}
