@@ -11,11 +11,13 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <exception>
 #include <fstream>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "runtime/shape.h"
 
@@ -55,6 +57,28 @@ struct Team {
 // Set while a thread runs a task of ParallelTeams, except inside that task's own loops.
 thread_local const Team* own_team = nullptr;
 
+// The first exception of a loop, such as std::bad_alloc. It waits here until no thread works on the
+// loop any more, and is then thrown on the caller's.
+class Failure {
+ public:
+  template <typename Work>
+  void Guard(const Work& work) {
+    try {
+      work();
+    } catch (const std::exception&) {
+      if (!failed_.test_and_set(std::memory_order_relaxed)) first_ = std::current_exception();
+    }
+  }
+
+  void Rethrow() const {
+    if (first_) std::rethrow_exception(first_);
+  }
+
+ private:
+  std::atomic_flag failed_;
+  std::exception_ptr first_;
+};
+
 class Pool {
  public:
   static Pool& Get() {
@@ -71,30 +95,30 @@ class Pool {
 
   bool TryRun(int threads, int64_t tasks, Body body) {
     if (const Team* team = std::exchange(own_team, nullptr)) {
+      const absl::Cleanup restore = [team] { own_team = team; };
       Run({team->first, std::min(team->helpers, threads - 1)}, tasks, body, nullptr);
-      own_team = team;
       return true;
     }
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    const absl::Cleanup release = [this] { busy_.store(false, std::memory_order_release); };
     Run({1, Grow(threads) - 1}, tasks, body, nullptr);
-    busy_.store(false, std::memory_order_release);
     return true;
   }
 
   // The first workers lead the teams, and the others are their helpers.
   bool TryRunTeams(int threads, int64_t tasks, absl::FunctionRef<void(int64_t)> body, Idle idle) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    const absl::Cleanup release = [this] { busy_.store(false, std::memory_order_release); };
     threads = Grow(threads);
     const int leaders = static_cast<int>(std::min<int64_t>(threads, tasks));
     const auto lead = [threads, leaders, body](int64_t task, int leader) {
       const auto first = [&](int team) { return leaders + (threads - leaders) * team / leaders; };
       const Team team = {first(leader), first(leader + 1) - first(leader)};
       own_team = team.helpers > 0 ? &team : nullptr;
+      const absl::Cleanup leave = [] { own_team = nullptr; };
       body(task);
-      own_team = nullptr;
     };
     Run({1, leaders - 1}, tasks, lead, &idle);
-    busy_.store(false, std::memory_order_release);
     return true;
   }
 
@@ -107,6 +131,7 @@ class Pool {
     int64_t tasks;
     // Tasks are taken this many at a time.
     int64_t bundle;
+    Failure* failure;
   };
 
   // All that passes between the caller and one worker is in one cache line.
@@ -142,11 +167,12 @@ class Pool {
     const int members = team.helpers + 1;
     const int64_t bundle = CeilDiv(tasks, kMostBundles);
     const int64_t bundles = CeilDiv(tasks, bundle);
+    Failure failure;
     for (int member = members - 1; member >= 0; --member) {
       Share& share = ShareOf(team, member);
       const int64_t begin = bundles * member / members;
       const int64_t end = bundles * (member + 1) / members;
-      share.loop.emplace(body, tasks, bundle);
+      share.loop.emplace(body, tasks, bundle, &failure);
       share.unfinished.store(static_cast<int32_t>(end - begin), std::memory_order_relaxed);
       share.state.store(Pack(job, begin, end), std::memory_order_release);
       // Missing a worker that is just falling asleep costs the time of its tasks, and no more.
@@ -161,10 +187,11 @@ class Pool {
         return share.unfinished.load(std::memory_order_acquire) == 0;
       };
       for (int64_t spins = 0; !SpinUntil(finished); ++spins) {
-        if (idle != nullptr) (*idle)();
+        if (idle != nullptr) failure.Guard(*idle);
         spins < kSpinsBeforeNaps ? sched_yield() : usleep(kNapMicroseconds);
       }
     }
+    failure.Rethrow();
   }
 
   // The owner takes from the front and helpers from the back. Negative when none is left.
@@ -186,16 +213,19 @@ class Pool {
       Share& share = ShareOf(team, (member + offset) % (team.helpers + 1));
       int32_t done = 0;
       for (int64_t taken; (taken = Take(job, share, offset == 0)) >= 0; ++done) {
-        const auto [body, tasks, bundle] =
-            *share.loop;  // NOLINT(bugprone-unchecked-optional-access)
-        const int64_t end = std::min(tasks, (taken + 1) * bundle);
-        for (int64_t task = taken * bundle; task < end; ++task) body(task, member);
+        const Loop loop = *share.loop;
+        const int64_t end = std::min(loop.tasks, (taken + 1) * loop.bundle);
+        loop.failure->Guard([&] {
+          for (int64_t task = taken * loop.bundle; task < end; ++task) loop.body(task, member);
+        });
       }
       if (done > 0) share.unfinished.fetch_sub(done, std::memory_order_release);
     }
   }
 
   [[noreturn]] void Serve(int worker) {
+    // A thread's state for exceptions is allocated on first use, and failing that is fatal.
+    [[maybe_unused]] const volatile int exceptions = std::uncaught_exceptions();
     Share& share = shares_[worker];
     uint32_t last = 0;
     const auto has_news = [&] { return JobOf(share.state.load()) != last; };

@@ -57,7 +57,7 @@ def tidy(unit: Path, again: bool) -> bool:
     includes = [Path(sys.prefix, "include"), sysconfig.get_path("include")]
     includes += [Path(sysconfig.get_path("purelib"), "nanobind", "include")]
     includes += [Path(sysconfig.get_path("purelib"), "numpy", "_core", "include"), ROOT / "api" / "include"]
-    if unit.is_relative_to("api/jax"):
+    if unit.is_relative_to("api/jax") or "pjrt" in unit.name:
         includes.append(xla_headers())
     flags = [f"--extra-arg=-isystem{folder}" for folder in includes]
     if not run("clang-tidy", "--quiet", f"--header-filter=(^|/){header}$", *flags, unit):

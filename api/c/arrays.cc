@@ -22,9 +22,15 @@ braze_error* ToError(const absl::Status& status) {
   return new braze_error{status.raw_code(), std::string(status.message())};
 }
 
+braze_error* OutOfMemoryError() {
+  // The message fits within the string.
+  static braze_error error = {BRAZE_RESOURCE_EXHAUSTED, "out of memory"};
+  return &error;
+}
+
 absl::Status TakeStatus(braze_error* error) {
   if (error == nullptr) return absl::OkStatus();
-  const std::unique_ptr<braze_error> owned(error);
+  const std::unique_ptr<braze_error, void (*)(braze_error*)> owned(error, braze_error_free);
   const auto code = static_cast<absl::StatusCode>(error->code);
   return {code == absl::StatusCode::kOk ? absl::StatusCode::kUnknown : code, error->message};
 }
@@ -76,15 +82,19 @@ std::vector<braze_parameter> ViewOf(const std::vector<ModelParameter>& parameter
 
 const char* braze_version() { return braze::kVersion; }
 
-braze_error* braze_error_new(int32_t code, const char* message) {
+braze_error* braze_error_new(int32_t code, const char* message) try {
   return new braze_error{code, message == nullptr ? "" : message};
+} catch (const std::bad_alloc&) {
+  return braze::OutOfMemoryError();
 }
 
 int32_t braze_error_code(const braze_error* error) { return error->code; }
 
 const char* braze_error_message(const braze_error* error) { return error->message.c_str(); }
 
-void braze_error_free(braze_error* error) { delete error; }
+void braze_error_free(braze_error* error) {
+  if (error != braze::OutOfMemoryError()) delete error;
+}
 
 const char* braze_type_name(braze_type type) {
   const auto known = braze::ToElementType(type);
@@ -98,11 +108,12 @@ size_t braze_type_size(braze_type type) {
 }
 
 braze_error* braze_buffer_new(braze_shape shape, braze_buffer** buffer) {
-  const auto checked = braze::ToShape(shape);
-  if (!checked.ok()) return braze::ToError(checked.status());
-  auto storage = braze::Storage::Allocate(checked->bytes());
-  if (storage.ok()) *buffer = new braze_buffer{*storage};
-  return braze::ToError(storage.status());
+  return braze::Attempt([&] {
+    BRAZE_ASSIGN_OR_RETURN(const braze::Shape checked, braze::ToShape(shape));
+    auto storage = braze::Storage::Allocate(checked.bytes());
+    if (storage.ok()) *buffer = new braze_buffer{*storage};
+    return storage.status();
+  });
 }
 
 void* braze_buffer_data(const braze_buffer* buffer) { return buffer->storage->data(); }

@@ -15,6 +15,8 @@
 struct braze_builder {
   braze::Builder ir{"main"};
   std::vector<braze::Value> values;
+  // Made beforehand, since it takes memory.
+  absl::Status out_of_memory = absl::ResourceExhaustedError("out of memory");
 };
 
 namespace braze {
@@ -26,7 +28,7 @@ using Built = absl::StatusOr<Values>;
 
 // Looks up the operands, lets `add` add an op on them, and numbers its results.
 braze_value Add(braze_builder* b, std::initializer_list<braze_values> operand_lists,
-                absl::FunctionRef<Built(Builder&, ValueSpan)> add) {
+                absl::FunctionRef<Built(Builder&, ValueSpan)> add) try {
   Values operands;
   for (const braze_values list : operand_lists) {
     for (const braze_value id : absl::MakeSpan(list.data, list.size)) {
@@ -43,6 +45,9 @@ braze_value Add(braze_builder* b, std::initializer_list<braze_values> operand_li
   if (!b->ir.status().ok()) return kNoValue;
   b->values.insert(b->values.end(), results->begin(), results->end());
   return static_cast<braze_value>(b->values.size() - results->size());
+} catch (const std::bad_alloc&) {
+  b->ir.Fail(b->out_of_memory);
+  return kNoValue;
 }
 
 braze_values One(const braze_value& value) { return {&value, 1}; }
@@ -89,9 +94,11 @@ braze_builder* braze_builder_new() { return new braze_builder; }
 braze_error* braze_builder_build(braze_builder* b, braze_values results, braze_model** model) {
   Values found;
   Add(b, {results}, [&](Builder&, ValueSpan x) { return found = Values(x.begin(), x.end()); });
-  const auto graph = std::move(std::exchange(*b, {}).ir).Build(found);
-  if (graph.ok()) *model = new braze_model(Model(Module{*graph}));
-  return ToError(graph.status());
+  return Attempt([&] {
+    const auto graph = std::move(std::exchange(*b, {}).ir).Build(found);
+    if (graph.ok()) *model = new braze_model(Model(Module{*graph}));
+    return graph.status();
+  });
 }
 
 void braze_builder_free(braze_builder* b) { delete b; }

@@ -60,7 +60,9 @@ void braze_description_free(braze_description* description) {
 
 braze_error* braze_model_override(const braze_model* model, const char* const* names, size_t count,
                                   braze_model** overridden) {
-  const absl::StatusOr<braze::Model> result = model->model.Override({names, names + count});
-  if (result.ok()) *overridden = new braze_model(*result);
-  return braze::ToError(result.status());
+  return braze::Attempt([&] {
+    const absl::StatusOr<braze::Model> result = model->model.Override({names, names + count});
+    if (result.ok()) *overridden = new braze_model(*result);
+    return result.status();
+  });
 }

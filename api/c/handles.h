@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <new>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,17 @@ namespace braze {
 
 // Null for success.
 braze_error* ToError(const absl::Status& status);
+// Takes no memory.
+braze_error* OutOfMemoryError();
+
+// The body of a C function. `work` gives a Status, and no std::bad_alloc reaches the caller.
+template <typename Work>
+braze_error* Attempt(const Work& work) try {
+  return ToError(work());
+} catch (const std::bad_alloc&) {
+  return OutOfMemoryError();
+}
+
 // Frees `error`.
 absl::Status TakeStatus(braze_error* error);
 

@@ -48,12 +48,14 @@ void braze_options_set_interrupt(braze_options* options, braze_interrupt* interr
 }
 
 braze_error* braze_options_freeze(braze_options* options, size_t position, braze_array value) {
-  if (position > std::numeric_limits<int>::max()) {
-    return braze::ToError(braze::InvalidArgument("there is no parameter ", position));
-  }
-  auto copy = braze::CopyOf(value);
-  if (copy.ok()) options->program.frozen[static_cast<int>(position)] = *copy;
-  return braze::ToError(copy.status());
+  return braze::Attempt([&] {
+    if (position > std::numeric_limits<int>::max()) {
+      return braze::InvalidArgument("there is no parameter ", position);
+    }
+    auto copy = braze::CopyOf(value);
+    if (copy.ok()) options->program.frozen[static_cast<int>(position)] = *copy;
+    return copy.status();
+  });
 }
 
 void braze_options_add_custom_call(braze_options* options, const char* target,

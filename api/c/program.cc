@@ -38,9 +38,9 @@ namespace {
 
 using Tensors = absl::InlinedVector<Tensor, 8>;
 
-braze_error* NewModel(const absl::StatusOr<Model>& loaded, braze_model** model) {
+absl::Status NewModel(const absl::StatusOr<Model>& loaded, braze_model** model) {
   if (loaded.ok()) *model = new braze_model(*loaded);
-  return ToError(loaded.status());
+  return loaded.status();
 }
 
 absl::Status NewProgram(const braze_model& model, const braze_options& given,
@@ -216,14 +216,16 @@ absl::Status NewReport(const braze_program& program, absl::Span<const braze_arra
 }  // namespace braze
 
 braze_error* braze_model_load(const char* path, braze_model** model) {
-  braze_error* error = braze::NewModel(braze::Model::Load(path), model);
-  if (error == nullptr) (*model)->name = std::filesystem::path(path).filename();
-  return error;
+  return braze::Attempt([&] {
+    absl::Status status = braze::NewModel(braze::Model::Load(path), model);
+    if (status.ok()) (*model)->name = std::filesystem::path(path).filename();
+    return status;
+  });
 }
 
 braze_error* braze_model_parse(const void* bytes, size_t size, braze_model** model) {
-  return braze::NewModel(
-      braze::Model::Parse(std::string_view(static_cast<const char*>(bytes), size)), model);
+  const std::string_view view(static_cast<const char*>(bytes), size);
+  return braze::Attempt([&] { return braze::NewModel(braze::Model::Parse(view), model); });
 }
 
 const braze_parameter* braze_model_parameters(const braze_model* model, size_t* count) {
@@ -235,9 +237,10 @@ void braze_model_free(braze_model* model) { delete model; }
 
 braze_error* braze_compile(const braze_model* model, const braze_options* options,
                            braze_program** program) {
-  const braze_options defaults;
-  return braze::ToError(
-      braze::NewProgram(*model, options == nullptr ? defaults : *options, program));
+  return braze::Attempt([&] {
+    const braze_options defaults;
+    return braze::NewProgram(*model, options == nullptr ? defaults : *options, program);
+  });
 }
 
 const braze_parameter* braze_program_inputs(const braze_program* program, size_t* count) {
@@ -248,20 +251,21 @@ const braze_parameter* braze_program_inputs(const braze_program* program, size_t
 braze_error* braze_program_run(const braze_program* program, const braze_array* inputs,
                                size_t input_count, const braze_array* outputs,
                                size_t output_count) {
-  const auto tensors = braze::BorrowAll({inputs, input_count}, "input");
-  if (!tensors.ok()) return braze::ToError(tensors.status());
-  const auto executable = program->program->Prepare(*tensors);
-  if (absl::IsFailedPrecondition(executable.status())) {
-    return braze::ToError(braze::RunInStages(*program, *tensors, {outputs, output_count}));
-  }
-  if (!executable.ok()) return braze::ToError(executable.status());
-  return braze::ToError(braze::Run(**executable, *tensors, {outputs, output_count},
-                                   braze::MakeRunOptions(program->interrupt, nullptr)));
+  return braze::Attempt([&] {
+    BRAZE_ASSIGN_OR_RETURN(const auto tensors, braze::BorrowAll({inputs, input_count}, "input"));
+    const auto executable = program->program->Prepare(tensors);
+    if (absl::IsFailedPrecondition(executable.status())) {
+      return braze::RunInStages(*program, tensors, {outputs, output_count});
+    }
+    BRAZE_RETURN_IF_ERROR(executable.status());
+    return braze::Run(**executable, tensors, {outputs, output_count},
+                      braze::MakeRunOptions(program->interrupt, nullptr));
+  });
 }
 
 braze_error* braze_program_call(const braze_program* program, const braze_array* inputs,
                                 size_t input_count, braze_results** results) {
-  return braze::ToError(braze::Call(*program, {inputs, input_count}, results));
+  return braze::Attempt([&] { return braze::Call(*program, {inputs, input_count}, results); });
 }
 
 const braze_array* braze_results_arrays(const braze_results* results, size_t* count) {
@@ -277,16 +281,18 @@ void braze_results_free(braze_results* results) { delete results; }
 
 braze_error* braze_program_specialize(const braze_program* program, const braze_shape* shapes,
                                       size_t count, braze_executable** executable) {
-  return braze::ToError(braze::NewExecutable(*program, {shapes, count}, true, executable));
+  return braze::Attempt(
+      [&] { return braze::NewExecutable(*program, {shapes, count}, true, executable); });
 }
 
 braze_error* braze_program_prepare(const braze_program* program, const braze_shape* shapes,
                                    size_t count, braze_executable** executable) {
-  return braze::ToError(braze::NewExecutable(*program, {shapes, count}, false, executable));
+  return braze::Attempt(
+      [&] { return braze::NewExecutable(*program, {shapes, count}, false, executable); });
 }
 
 braze_error* braze_program_save(const braze_program* program, const char* path) {
-  return braze::ToError(braze::Save(*program->program, path));
+  return braze::Attempt([&] { return braze::Save(*program->program, path); });
 }
 
 const char* braze_program_recompile_reason(const braze_program* program) {
@@ -296,13 +302,15 @@ const char* braze_program_recompile_reason(const braze_program* program) {
 
 braze_error* braze_program_explain(const braze_program* program, const braze_array* inputs,
                                    size_t input_count, const char* format, char** text) {
-  return braze::ToError(braze::NewReport(*program, {inputs, input_count}, {}, format, text));
+  return braze::Attempt(
+      [&] { return braze::NewReport(*program, {inputs, input_count}, {}, format, text); });
 }
 
 braze_error* braze_program_profile(const braze_program* program, const braze_array* inputs,
                                    size_t input_count, double seconds, const char* format,
                                    char** text) {
-  return braze::ToError(braze::NewReport(*program, {inputs, input_count}, seconds, format, text));
+  return braze::Attempt(
+      [&] { return braze::NewReport(*program, {inputs, input_count}, seconds, format, text); });
 }
 
 void braze_text_free(char* text) { std::free(text); }
@@ -323,10 +331,11 @@ const braze_donation* braze_executable_donations(const braze_executable* executa
 braze_error* braze_executable_run(const braze_executable* executable, const braze_array* inputs,
                                   size_t input_count, const braze_array* outputs,
                                   size_t output_count, void* context) {
-  const auto tensors = braze::BorrowAll({inputs, input_count}, "input");
-  if (!tensors.ok()) return braze::ToError(tensors.status());
-  return braze::ToError(braze::Run(*executable->executable, *tensors, {outputs, output_count},
-                                   braze::MakeRunOptions(executable->interrupt, context)));
+  return braze::Attempt([&] {
+    BRAZE_ASSIGN_OR_RETURN(const auto tensors, braze::BorrowAll({inputs, input_count}, "input"));
+    return braze::Run(*executable->executable, tensors, {outputs, output_count},
+                      braze::MakeRunOptions(executable->interrupt, context));
+  });
 }
 
 void braze_executable_free(braze_executable* executable) { delete executable; }

@@ -108,10 +108,14 @@ absl::StatusOr<Dims> ByteStrides(const PJRT_Buffer_MemoryLayout* layout, const S
   if (layout->type != PJRT_Buffer_MemoryLayout_Type_Tiled || layout->tiled.num_tiles != 0) {
     return Unimplemented("Braze has no tiled or strided layouts");
   }
+  const DimSpan minor_to_major(layout->tiled.minor_to_major, layout->tiled.minor_to_major_size);
+  if (!std::ranges::is_permutation(minor_to_major, AllAxes(shape.rank()))) {
+    return InvalidArgument("a layout of ", shape, " must name each dimension once");
+  }
   Dims strides(shape.rank());
   Dims long_axes;
   int64_t stride = ByteWidth(shape.type);
-  for (const int64_t axis : DimSpan(layout->tiled.minor_to_major, strides.size())) {
+  for (const int64_t axis : minor_to_major) {
     strides[axis] = std::exchange(stride, stride * shape.dims[axis]);
     if (shape.dims[axis] > 1) long_axes.push_back(axis);
   }
@@ -212,7 +216,7 @@ void AddProperties(PJRT_Api& api) {
   Implement(api.PJRT_Buffer_IsOnCpu, [](auto& a) { a.is_on_cpu = true; });
   Implement(api.PJRT_Buffer_IsDeleted, [](auto& a) { a.is_deleted = a.buffer->is_deleted(); });
   Implement(api.PJRT_Buffer_ReadyEvent,
-            [](auto& a) { a.event = NewEvent(a.buffer->Address().status()); });
+            [](auto& a) { a.event = NewEvent(a.buffer->Read().status()); });
 }
 
 }  // namespace
@@ -223,6 +227,7 @@ void AddBuffers(PJRT_Api& api) {
   Implement(api.PJRT_Client_CreateUninitializedBuffer, [](auto& a) -> absl::Status {
     BRAZE_ASSIGN_OR_RETURN(Shape shape,
                            ToShape(a.shape_element_type, a.shape_dims, a.shape_num_dims));
+    BRAZE_RETURN_IF_ERROR(CheckRowMajor(a.shape_layout, shape));
     BRAZE_ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Allocate(std::move(shape)));
     a.buffer = new PJRT_Buffer(tensor.shape(), {tensor.storage()}, MemoryOf(a));
     return absl::OkStatus();

@@ -216,6 +216,9 @@ void AddClient(PJRT_Api& api) {
     const auto& devices =
         count <= a.client->local_devices.size() ? a.client->local_devices : a.client->devices;
     if (count > devices.size()) return InvalidArgument("there are not ", count, " devices");
+    if (count > a.default_assignment_size) {
+      return InvalidArgument("there is no room for an assignment of ", count, " devices");
+    }
     for (int i = 0; i < count; ++i) a.default_assignment[i] = devices[i]->id;
     return absl::OkStatus();
   });

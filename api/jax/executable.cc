@@ -1,6 +1,7 @@
 // Compiling, saving and describing executables.
 #include "api/jax/executable.h"
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <fstream>
@@ -118,11 +119,11 @@ absl::Status Load(const PJRT_Client& client, std::string_view bytes, std::string
   CompileOptions& options = compiled->compile_options;
   compiled->assignment.Describe(options);
   options.resolve_custom_call =
-      [functions =
-           host.custom_calls](const CallSite& site) -> absl::StatusOr<std::shared_ptr<Routine>> {
+      [functions = host.custom_calls, assignment = compiled->assignment](
+          const CallSite& site) -> absl::StatusOr<std::shared_ptr<Routine>> {
     const auto found = functions.find(site.target);
     if (found != functions.end()) return MakeHostCall(found->second, site);
-    return MakeFfiCall(site);
+    return MakeFfiCall(site, assignment);
   };
   if (saved != nullptr) BRAZE_RETURN_IF_ERROR(saved->Restore(options, *compiled));
   if (compiled->executable == nullptr) BRAZE_RETURN_IF_ERROR(CompileProgram(*compiled));
@@ -150,6 +151,14 @@ absl::Status Load(const PJRT_Client& client, std::string_view bytes, std::string
   compiled->costs = {Cost("flops", compiled->facts.flops), Cost("bytes accessed", touched)};
   loaded = new PJRT_LoadedExecutable{std::move(compiled)};
   return absl::OkStatus();
+}
+
+// jaxlib shows a program by converting it to HLO, which fails on Shardy's ops. Bytecode has the
+// names of its ops as C strings.
+bool HasShardyOps(std::string_view bytecode) {
+  return std::ranges::any_of(
+      std::array{"manual_computation", "sharding_constraint", "sharding_group", "reshard"},
+      [&](const char* name) { return bytecode.find(std::string(name) + '\0') != bytecode.npos; });
 }
 
 void DescribeMemory(PJRT_Executable_GetCompiledMemoryStats_Args& a) {
@@ -243,9 +252,14 @@ void AddDescriptions(PJRT_Api& api) {
   // jaxlib must be able to read it, so this is the program as it was given.
   Implement(api.PJRT_Executable_OptimizedProgram, [](auto& a) {
     const std::string& code = a.executable->compiled->program;
-    if (a.program->code != nullptr) code.copy(a.program->code, a.program->code_size);
+    if (HasShardyOps(code)) return Unimplemented("a program with shardings has no form in HLO");
+    if (a.program->code != nullptr &&
+        code.copy(a.program->code, a.program->code_size) < code.size()) {
+      return InvalidArgument("the program needs room for ", code.size(), " bytes");
+    }
     a.program->code_size = code.size();
     Give(kFormat, a.program->format, a.program->format_size);
+    return absl::OkStatus();
   });
 }
 

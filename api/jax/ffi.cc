@@ -6,6 +6,7 @@
 
 #include "api/jax/ffi_api.h"
 #include "api/jax/types.h"
+#include "runtime/devices/shard.h"
 #include "runtime/status.h"
 
 namespace braze::jax {
@@ -98,12 +99,15 @@ struct Buffers : RoutineState {
 
 class FfiCall : public Routine {
  public:
-  FfiCall(XLA_FFI_Handler_Bundle handler, CallSite site)
-      : handler_(handler), site_(std::move(site)), attributes_(site_.attributes) {}
+  FfiCall(XLA_FFI_Handler_Bundle handler, CallSite site, Assignment assignment)
+      : handler_(handler),
+        site_(std::move(site)),
+        attributes_(site_.attributes),
+        assignment_(std::move(assignment)) {}
 
   absl::Status Instantiate() {
     Buffers buffers(site_);
-    XLA_FFI_InvokeContext context = {.workers = FfiWorkers(1)};
+    XLA_FFI_InvokeContext context = {.device_ordinal = Ordinal(nullptr), .workers = FfiWorkers(1)};
     BRAZE_RETURN_IF_ERROR(CallFfiHandler(handler_.instantiate, XLA_FFI_ExecutionStage_INSTANTIATE,
                                          buffers.Frame(context, attributes_)));
     instance_ = context.states[XLA_FFI_ExecutionStage_INSTANTIATE];
@@ -113,7 +117,9 @@ class FfiCall : public Routine {
   absl::Status Run(const Invocation& call) const override {
     auto& buffers = static_cast<Buffers&>(*call.state);
     for (size_t i = 0; i < buffers.arrays.size(); ++i) buffers.arrays[i].data = call.buffers[i];
-    XLA_FFI_InvokeContext context = {.states = {instance_}, .workers = FfiWorkers(call.threads)};
+    XLA_FFI_InvokeContext context = {.states = {instance_},
+                                     .device_ordinal = Ordinal(call.options.shard),
+                                     .workers = FfiWorkers(call.threads)};
     const XLA_FFI_CallFrame frame = buffers.Frame(context, attributes_);
     BRAZE_RETURN_IF_ERROR(CallFfiHandler(handler_.prepare, XLA_FFI_ExecutionStage_PREPARE, frame));
     BRAZE_RETURN_IF_ERROR(
@@ -128,15 +134,24 @@ class FfiCall : public Routine {
   }
 
  private:
+  // Outside a shard, a call runs once for all devices of the process.
+  int Ordinal(const Shard* shard) const {
+    return (shard != nullptr ? assignment_.devices()[shard->device]
+                             : assignment_.local_devices()[0])
+        ->index;
+  }
+
   XLA_FFI_Handler_Bundle handler_;
   CallSite site_;
   Dictionary attributes_;
+  Assignment assignment_;
   FfiState instance_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Routine>> MakeFfiCall(const CallSite& site) {
+absl::StatusOr<std::shared_ptr<Routine>> MakeFfiCall(const CallSite& site,
+                                                     const Assignment& assignment) {
   const std::optional<XLA_FFI_Handler_Bundle> handler = FindFfiHandler(site.target);
   if (!handler) {
     return absl::NotFoundError(absl::StrCat(
@@ -149,7 +164,7 @@ absl::StatusOr<std::shared_ptr<Routine>> MakeFfiCall(const CallSite& site) {
     return Unimplemented("Braze cannot pass types narrower than a byte to the FFI handler ",
                          site.target);
   }
-  auto call = std::make_shared<FfiCall>(*handler, site);
+  auto call = std::make_shared<FfiCall>(*handler, site, assignment);
   BRAZE_RETURN_IF_ERROR(call->Instantiate());
   return call;
 }

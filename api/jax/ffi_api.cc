@@ -1,7 +1,10 @@
 #include "api/jax/ffi_api.h"
 
+#include <algorithm>
 #include <condition_variable>
+#include <cstdlib>
 #include <map>
+#include <system_error>
 #include <utility>
 
 #include "api/jax/host.h"
@@ -82,6 +85,12 @@ XLA_FFI_Error* GetState(XLA_FFI_State_Get_Args* a) {
   return new XLA_FFI_Error{XLA_FFI_Error_Code_NOT_FOUND, "the handler has no state of this type"};
 }
 
+XLA_FFI_Error* Allocate(XLA_FFI_DeviceMemory_Allocate_Args* a) {
+  if (posix_memalign(&a->data, std::max<size_t>(a->alignment, 64), a->size) == 0) return nullptr;
+  return new XLA_FFI_Error{XLA_FFI_Error_Code_RESOURCE_EXHAUSTED,
+                           absl::StrCat("out of memory allocating ", a->size, " bytes")};
+}
+
 // Points `slot` at a lambda that cannot fail.
 template <typename Args, typename Body>
 void Provide(XLA_FFI_Error* (*&slot)(Args*), Body) {
@@ -106,10 +115,7 @@ XLA_FFI_Api MakeApi() {
   });
   api.XLA_FFI_State_Set = SetState;
   api.XLA_FFI_State_Get = GetState;
-  Provide(api.XLA_FFI_DeviceMemory_Allocate, [](auto& a) {
-    const size_t alignment = std::max<size_t>(a.alignment, 64);
-    a.data = std::aligned_alloc(alignment, (a.size / alignment + 1) * alignment);
-  });
+  api.XLA_FFI_DeviceMemory_Allocate = Allocate;
   Provide(api.XLA_FFI_DeviceMemory_Free, [](auto& a) { std::free(a.data); });
   Provide(api.XLA_FFI_ThreadPool_NumThreads,
           [](auto& a) { *a.num_threads = a.ctx->workers.limit(); });
@@ -118,7 +124,7 @@ XLA_FFI_Api MakeApi() {
   Provide(api.XLA_FFI_Future_Create, [](auto& a) { a.future = new XLA_FFI_Future; });
   Provide(api.XLA_FFI_Future_SetAvailable, [](auto& a) { a.future->Finish(nullptr); });
   Provide(api.XLA_FFI_Future_SetError, [](auto& a) { a.future->Finish(a.error); });
-  Provide(api.XLA_FFI_DeviceOrdinal_Get, [](auto& a) { a.device_ordinal = 0; });
+  Provide(api.XLA_FFI_DeviceOrdinal_Get, [](auto& a) { a.device_ordinal = a.ctx->device_ordinal; });
   Provide(api.XLA_FFI_InvokeContext_FindExtension, [](auto& a) { a.extension = nullptr; });
   api.XLA_FFI_Handler_Register = [](auto*) { return NotAvailable("registry"); };
   api.XLA_FFI_InvokeContext_Get = [](auto*) { return NotAvailable("user data"); };
@@ -144,11 +150,17 @@ const XLA_FFI_Api* Api() {
 }  // namespace
 
 void FfiWorkers::Schedule(std::function<void()> task) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   tasks_.push_back(std::move(task));
   if (working_ == limit_) return;
   ++working_;
-  threads_.emplace_back(&FfiWorkers::Work, this);
+  try {
+    threads_.emplace_back(&FfiWorkers::Work, this);
+  } catch (const std::system_error&) {
+    // The system has no thread to spare.
+    lock.unlock();
+    Work();
+  }
 }
 
 void FfiWorkers::Work() {

@@ -56,5 +56,6 @@ absl::Status CallFfiHandler(XLA_FFI_Handler* handler, XLA_FFI_ExecutionStage sta
 struct XLA_FFI_InvokeContext {
   // By stage.
   std::array<braze::jax::FfiState, XLA_FFI_ExecutionStage_EXECUTE + 1> states;
+  int device_ordinal = 0;
   braze::jax::FfiWorkers workers;
 };

@@ -1,6 +1,7 @@
 // What the parts of the PJRT plugin share. Every call is synchronous, so every event is ready.
 #pragma once
 
+#include <new>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -13,6 +14,8 @@ namespace braze::jax {
 
 // Null for success.
 PJRT_Error* NewError(absl::Status status);
+// Takes no memory.
+PJRT_Error* NoMemoryError();
 PJRT_Event* NewEvent(absl::Status status = absl::OkStatus());
 
 // Each fills its slots of the table.
@@ -26,11 +29,15 @@ void AddLayouts(PJRT_Api& api);
 template <typename Args, typename Body>
 void Implement(PJRT_Error* (*&slot)(Args*), Body) {
   slot = [](Args* args) -> PJRT_Error* {
-    if constexpr (std::is_void_v<std::invoke_result_t<Body, Args&>>) {
-      Body{}(*args);
-      return nullptr;
-    } else {
-      return NewError(Body{}(*args));
+    try {
+      if constexpr (std::is_void_v<std::invoke_result_t<Body, Args&>>) {
+        Body{}(*args);
+        return nullptr;
+      } else {
+        return NewError(Body{}(*args));
+      }
+    } catch (const std::bad_alloc&) {
+      return NoMemoryError();
     }
   };
 }

@@ -27,7 +27,10 @@ const absl::Status& StatusOf(const PJRT_Error* error) {
 const PJRT_Error_FunctionTable kErrorFunctions = {
     .struct_size = PJRT_Error_FunctionTable_STRUCT_SIZE,
     .instance_size = PJRT_Error_STRUCT_SIZE,
-    .destroy = [](PJRT_Error* error) { delete static_cast<Error*>(error); },
+    .destroy =
+        [](PJRT_Error* error) {
+          if (error != NoMemoryError()) delete static_cast<Error*>(error);
+        },
     .message = [](const PJRT_Error* error, const char** message,
                   size_t* size) { Give(StatusOf(error).message(), *message, *size); },
     .get_code =
@@ -90,6 +93,8 @@ const PJRT_Api* MakeApi() {
     PJRT_Api api;
     std::array<void*, 256> newer_slots;
   } table;
+  // Its first call does take memory.
+  NoMemoryError();
   PJRT_Api& api = table.api;
   api.struct_size = PJRT_Api_STRUCT_SIZE;
   api.pjrt_api_version = {PJRT_Api_Version_STRUCT_SIZE, nullptr, PJRT_API_MAJOR, PJRT_API_MINOR};
@@ -104,6 +109,11 @@ const PJRT_Api* MakeApi() {
 
 PJRT_Error* NewError(absl::Status status) {
   return status.ok() ? nullptr : new Error{{&kErrorFunctions}, std::move(status)};
+}
+
+PJRT_Error* NoMemoryError() {
+  static auto* error = new Error{{&kErrorFunctions}, absl::ResourceExhaustedError("out of memory")};
+  return error;
 }
 
 PJRT_Event* NewEvent(absl::Status status) {

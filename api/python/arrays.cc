@@ -75,7 +75,7 @@ PyArray_Descr* NewDescriptor(braze_type type) {
 }
 
 braze_type TypeOfArray(nb::handle array, const std::string& what) {
-  static std::map<int, braze_type> by_number;
+  static auto& by_number = *new std::map<int, braze_type>;
   const int number = PyArray_TYPE(AsArray(array));
   if (const auto found = by_number.find(number); found != by_number.end()) return found->second;
   const nb::str name = array.attr("dtype").attr("name");
@@ -102,13 +102,20 @@ nb::capsule Keep(T owner) {
   return {new T(std::move(owner)), [](void* kept) noexcept { delete static_cast<T*>(kept); }};
 }
 
+// PyTorch only marks a view as conjugated or negated, and DLPack has no way to say so.
+nb::object Resolved(nb::handle tensor) {
+  if (!nb::hasattr(tensor, "resolve_neg")) return nb::borrow(tensor);
+  return tensor.attr("resolve_conj")().attr("resolve_neg")();
+}
+
 // NumPy's own from_dlpack does not know bf16 or the f8 types.
-nb::object FromDlpack(nb::handle object, const std::string& what) {
+nb::object FromDlpack(nb::handle given, const std::string& what) {
+  const nb::object object = Resolved(given);
   nb::ndarray<nb::device::cpu> writable;
   nb::ndarray<nb::ro, nb::device::cpu> tensor;
   if (!nb::try_cast(object, tensor, /*convert=*/false)) {
     // JAX has types that DLPack lacks.
-    if (nb::hasattr(object, "__array__")) return nb::borrow(object);
+    if (nb::hasattr(object, "__array__")) return nb::borrow(given);
     throw Error(what + " cannot be read through DLPack; is it on the CPU?");
   }
   const auto* found = std::ranges::find_if(kTypes, [&](const TypeNames& names) {
@@ -121,7 +128,7 @@ nb::object FromDlpack(nb::handle object, const std::string& what) {
   const braze_array array = {{found->type, {tensor.shape_ptr(), tensor.ndim()}},
                              const_cast<void*>(tensor.data())};
   return NewView(array, strides.data(), Keep(tensor),
-                 nb::try_cast(object, writable, /*convert=*/false));
+                 object.is(given) && nb::try_cast(object, writable, /*convert=*/false));
 }
 
 }  // namespace

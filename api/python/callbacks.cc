@@ -1,11 +1,14 @@
 #include "api/python/callbacks.h"
 
+#include <cxxabi.h>
 #include <pthread.h>
 
 #include <cstring>
 #include <ctime>
 #include <memory>
 #include <string>
+
+#include "api/python/gil.h"
 
 namespace braze::python {
 namespace {
@@ -47,12 +50,12 @@ bool HandleSignals() {
   static int64_t next_poll = 0;
   if (now < next_poll) return true;
   next_poll = now + kNanosecondsBetweenPolls;
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   return PyErr_CheckSignals() == 0;
 }
 
 Status CallPython(const std::function<void()>& body) {
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   try {
     body();
     return {};
@@ -60,6 +63,9 @@ Status CallPython(const std::function<void()>& body) {
     error.restore();
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const abi::__forced_unwind&) {
+    // The function let go of the GIL, and the interpreter has exited since.
+    Hang();
   }
   return {BRAZE_INTERNAL, "a Python function raised an exception"};
 }
@@ -94,14 +100,13 @@ void SetResults(const braze_call& call, nb::handle values) {
 CustomCall WrapFunction(nb::handle function) {
   // The last copy may die on a thread that does not have the GIL.
   const std::shared_ptr<PyObject> kept(function.inc_ref().ptr(), [](PyObject* object) {
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     Py_DECREF(object);
   });
   return [kept](const braze_call& call) {
     return CallPython([&] {
-      SetResults(call,
-                 nb::handle(kept.get())(*CopyOperands(call),
-                                        **ToDictionary(call.attributes, call.attribute_count)));
+      SetResults(call, Call(kept.get(), CopyOperands(call),
+                            ToDictionary(call.attributes, call.attribute_count)));
     });
   };
 }

@@ -8,6 +8,7 @@
 
 #include "api/jax/host.h"
 #include "api/python/callbacks.h"
+#include "api/python/gil.h"
 
 namespace braze::python {
 namespace {
@@ -42,12 +43,12 @@ Status RaiseLater(const nb::python_error& error) {
 
 braze_error* Interrupt(void*) {
   if (HandleSignals()) return nullptr;
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   return RaiseLater(nb::python_error()).ToC();
 }
 
 Status RunCallback(const std::function<void()>& body) {
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   if (CallPython(body).ok()) return {};
   const nb::python_error error;
   if (error.matches(PyExc_KeyboardInterrupt) && OnMainThread()) return RaiseLater(error);
@@ -57,20 +58,21 @@ Status RunCallback(const std::function<void()>& body) {
 
 // jax.debug.print, jax.pure_callback, jax.experimental.io_callback and the like.
 Status Callback(const braze_call& call) {
-  return RunCallback([&] { SetResults(call, FindCallback(call)(*CopyOperands(call))); });
+  return RunCallback([&] { SetResults(call, Call(FindCallback(call), CopyOperands(call))); });
 }
 
 // jax.experimental.buffer_callback, which works in the program's own memory.
 Status BufferCallback(const braze_call& call) {
   return RunCallback([&] {
-    nb::list arrays;
+    nb::list arguments;
+    arguments.append(nb::none());
     for (size_t i = 0; i < call.operand_count; ++i) {
-      arrays.append(ViewAsNumPy(call.operands[i], {}, /*writable=*/false));
+      arguments.append(ViewAsNumPy(call.operands[i], {}, /*writable=*/false));
     }
     for (size_t i = 0; i < call.result_count; ++i) {
-      arrays.append(ViewAsNumPy(call.results[i], {}, /*writable=*/true));
+      arguments.append(ViewAsNumPy(call.results[i], {}, /*writable=*/true));
     }
-    FindCallback(call)(nb::none(), *arrays);
+    Call(FindCallback(call), arguments);
   });
 }
 
@@ -83,6 +85,28 @@ nb::capsule StartPlugin() {
   return {GetPjrtApi(), "pjrt_c_api"};
 }
 
+template <typename Wait>
+void AwaitProcesses(const Wait& wait) {
+  Check([&] {
+    const ReleasedGil released;
+    return Status(wait());
+  }());
+}
+
+// This process's rank, and what all have given.
+nb::tuple ShareWithProcesses(const nb::bytes& own) {
+  int rank = 0;
+  int size = 0;
+  AwaitProcesses([&] { return braze_jax_join(&rank, &size); });
+  const std::string given(own.c_str(), own.size());
+  std::string all = given;
+  all.resize(given.size() * size);
+  if (size > 1) {
+    AwaitProcesses([&] { return braze_jax_share(given.data(), std::ssize(given), all.data()); });
+  }
+  return nb::make_tuple(rank, nb::bytes(all.data(), all.size()));
+}
+
 using MaybeCapsule = std::optional<nb::capsule>;
 
 void* Pointer(const MaybeCapsule& capsule) { return capsule ? capsule->data() : nullptr; }
@@ -91,8 +115,9 @@ void* Pointer(const MaybeCapsule& capsule) { return capsule ? capsule->data() : 
 
 void DefineJax(nb::module_& module) {
   using nb::literals::operator""_a;
+  module.def("share_with_processes", ShareWithProcesses);
   module.def("start_plugin", StartPlugin);
-  module.def("leave_processes", braze_jax_leave, nb::call_guard<nb::gil_scoped_release>());
+  module.def("leave_processes", braze_jax_leave, nb::call_guard<ReleasedGil>());
   module.def(
       "register_ffi_handler",
       [](const char* target, const nb::capsule& execute, const MaybeCapsule& instantiate,

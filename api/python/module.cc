@@ -13,6 +13,7 @@
 #include "api/python/arrays.h"
 #include "api/python/callbacks.h"
 #include "api/python/description.h"
+#include "api/python/gil.h"
 #include "api/python/jax.h"
 #include "braze/braze.h"
 
@@ -21,7 +22,7 @@ namespace {
 
 template <typename Function>
 auto WithoutGil(Function function) {
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return function();
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/devices/lockstep.h"
 
 #include <algorithm>
+#include <new>
 
 #include "absl/strings/str_join.h"
 #include "runtime/devices/network.h"
@@ -39,7 +40,7 @@ absl::Status Lockstep::Run(const Hooks& hooks, const RunOptions& options) {
   return status;
 }
 
-absl::Status Lockstep::RunRounds(const Hooks& hooks) {
+absl::Status Lockstep::RunRounds(const Hooks& hooks) try {
   while (true) {
     ParallelTeams(
         devices_.parallel ? threads_ : 1, std::ssize(runners_),
@@ -57,6 +58,9 @@ absl::Status Lockstep::RunRounds(const Hooks& hooks) {
     if (exchanging_.empty()) return Stuck();
     BRAZE_RETURN_IF_ERROR(AwaitExchanges());
   }
+} catch (const std::bad_alloc&) {
+  // Other processes must hear of this too, or they would wait for ever.
+  return absl::ResourceExhaustedError("out of memory");
 }
 
 absl::Status Lockstep::Proceed(size_t position, const Hooks& hooks) {

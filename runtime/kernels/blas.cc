@@ -3,29 +3,8 @@
 #include <cblas.h>
 #include <f77blas.h>
 
-#include <string_view>
 #include <tuple>
 #include <type_traits>
-
-#include "runtime/cpu.h"
-
-// OpenBLAS reads its settings from the environment as it loads, and the linker sends those queries
-// here. Ours must start no threads, and by itself it takes its AVX2 kernels on AVX-512 processors
-// that it does not know, at 60% of the speed.
-const char* SystemVariable(const char* name) __asm__("__real_getenv");
-const char* PrivateVariable(const char* name) __asm__("__wrap_getenv");
-const char* PrivateVariable(const char* name) {
-  const std::string_view variable = name;
-  if (variable == "OPENBLAS_NUM_THREADS") return "1";
-  if (variable != "OPENBLAS_CORETYPE") return SystemVariable(name);
-  // This may run before any other constructor.
-  __builtin_cpu_init();
-  switch (braze::HostIsa()) {
-    case braze::Isa::kAvx512: return "SkylakeX";
-    case braze::Isa::kAvx2: return "Haswell";
-    default: return nullptr;
-  }
-}
 
 namespace braze {
 namespace {

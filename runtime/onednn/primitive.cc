@@ -3,11 +3,13 @@
 #include <dnnl.hpp>
 #include <dnnl_threadpool.hpp>
 #include <functional>
+#include <new>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "runtime/headroom.h"
 #include "runtime/onednn/library.h"
 #include "runtime/status.h"
 
@@ -16,6 +18,16 @@ namespace {
 
 using Descriptor = dnnl::memory::desc;
 using Kind = PrimitiveSpec::Kind;
+
+// oneDNN does not check all its allocations. A primitive has up to some hundred kernels, and each
+// reserves 256 KB for its code.
+constexpr int64_t kBytesToDescribe = int64_t{2} << 20;
+constexpr int64_t kBytesToCreate = int64_t{32} << 20;
+
+// A lack of memory says nothing of what oneDNN supports, so it must not be remembered as a refusal.
+void ThrowIfOutOfMemory(const dnnl::error& error) {
+  if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
+}
 
 // Gives oneDNN the calling thread and no other.
 class CallingThread final : public dnnl::threadpool_interop::threadpool_iface {
@@ -80,6 +92,8 @@ dnnl::primitive_desc Describe(const PrimitiveSpec& spec) {
   }
   dnnl::primitive_attr attr;
   attr.set_post_ops(post_ops);
+  // The default follows ONEDNN_DEFAULT_FPMATH_MODE, which hosts set for other frameworks.
+  attr.set_fpmath_mode(dnnl::fpmath_mode::strict);
   // The library's own scratchpad is not safe when threads share a primitive.
   attr.set_scratchpad_mode(dnnl::scratchpad_mode::user);
 
@@ -181,6 +195,7 @@ Primitive::Primitive() = default;
 Primitive::~Primitive() = default;
 
 absl::StatusOr<PrimitivePtr> Primitive::Create(const PrimitiveSpec& spec) try {
+  RequireHeadroom(kBytesToCreate);
   const dnnl::primitive_desc description = Describe(spec);
   auto made = std::make_shared<Primitive>();
   made->handles_ = std::make_unique<Handles>(Handles{dnnl::primitive(description), {}});
@@ -199,12 +214,15 @@ absl::StatusOr<PrimitivePtr> Primitive::Create(const PrimitiveSpec& spec) try {
   made->implementation_ = description.impl_info_str();
   return made;
 } catch (const dnnl::error& error) {
+  ThrowIfOutOfMemory(error);
   return Unimplemented("oneDNN: ", error.what());
 }
 
 bool HasFastImplementation(const PrimitiveSpec& spec) try {
+  RequireHeadroom(kBytesToDescribe);
   return !absl::StrContains(Describe(spec).impl_info_str(), "ref");
-} catch (const dnnl::error&) {
+} catch (const dnnl::error& error) {
+  ThrowIfOutOfMemory(error);
   return false;
 }
 
@@ -240,7 +258,8 @@ bool PrimitiveCall::Execute(const Primitive& primitive, absl::Span<std::byte* co
   return dnnl_primitive_execute(primitive.handles_->primitive.get(), handles_->stream.get(),
                                 static_cast<int>(handles_->arguments.size()),
                                 handles_->arguments.data()) == dnnl_success;
-} catch (const dnnl::error&) {
+} catch (const dnnl::error& error) {
+  ThrowIfOutOfMemory(error);
   return false;
 }
 

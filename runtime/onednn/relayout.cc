@@ -43,9 +43,14 @@ absl::StatusOr<Relayout> Relayout::Pack(const MemorySpec& from, const MemoryLayo
     const auto [width, stride] = *to.column_blocks;
     for (int64_t column = 0; column < from.dims[1]; column += width) {
       const Dims dims = {from.dims[0], std::min(width, from.dims[1] - column)};
+      const int64_t start = column / width * stride * ByteWidth(type);
+      const int64_t filled = dims[1] == width ? dims[0] * width * ByteWidth(type) : 0;
+      // The stride says nothing where there is only one block.
+      const int64_t end =
+          column + width < from.dims[1] ? start + stride * ByteWidth(type) : to.bytes;
       relayout.pieces_.push_back({StridedCopy(dims, from.type, from.strides, type, {width, 1}),
-                                  column * from.strides[1] * ByteWidth(from.type),
-                                  column / width * stride * ByteWidth(type)});
+                                  column * from.strides[1] * ByteWidth(from.type), start,
+                                  start + filled, end});
     }
     return relayout;
   }
@@ -75,6 +80,7 @@ int64_t Relayout::scratch_bytes() const {
 bool Relayout::Run(std::byte* from, std::byte* to, std::byte* scratch, PrimitiveCall& call) const {
   std::byte* copied = reorder_ == nullptr ? to : scratch;
   for (const Piece& piece : pieces_) {
+    std::fill(copied + piece.clear_begin, copied + piece.clear_end, std::byte{0});
     piece.copy.Run(from + piece.from_offset, copied + piece.to_offset);
   }
   return reorder_ == nullptr ||

@@ -28,6 +28,9 @@ class Relayout {
     // In bytes.
     int64_t from_offset = 0;
     int64_t to_offset = 0;
+    // The bytes that are cleared first, since oneDNN expects zeros in a blocked layout's padding.
+    int64_t clear_begin = 0;
+    int64_t clear_end = 0;
   };
 
   std::vector<Piece> pieces_;

@@ -2,6 +2,7 @@
 
 import ctypes
 import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -29,6 +30,7 @@ def targets(tmp_path_factory):
     jax.ffi.register_ffi_target("count", {stage: jax.ffi.pycapsule(handler) for stage, handler in stages.items()})
     for name in ("describe", "increment_later"):
         jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(library[name]))
+    return path
 
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -68,3 +70,17 @@ def test_state_lasts_as_long_as_the_executable():
     call = jax.ffi.ffi_call("count", jax.ShapeDtypeStruct((), np.float32), has_side_effect=True)
     count = jax.jit(lambda: call(start=np.float32(5)))
     assert [count() for _ in range(3)] == [5, 6, 7]
+
+
+def test_a_handler_knows_its_device(targets):
+    script = """
+import ctypes, sys, jax, numpy as np
+jax.config.update("jax_platforms", "braze")
+jax.config.update("jax_num_cpu_devices", 3)
+jax.ffi.register_ffi_target("ordinal", jax.ffi.pycapsule(ctypes.CDLL(sys.argv[1]).ordinal))
+ordinal = jax.ffi.ffi_call("ordinal", jax.ShapeDtypeStruct((1,), np.float32))
+mesh = jax.sharding.Mesh(jax.devices()[::-1], "i")
+print(jax.jit(jax.shard_map(ordinal, mesh=mesh, in_specs=(), out_specs=jax.P("i"), check_vma=False))())
+with jax.default_device(jax.devices()[2]):
+    print(ordinal())"""
+    assert subprocess.check_output([sys.executable, "-c", script, targets], text=True) == "[2. 1. 0.]\n[2.]\n"

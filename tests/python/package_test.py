@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
 import pytest
+import torch
 
 MLP = Path(__file__).parents[2] / "examples/mlp.hlo"
 AFFINE = """HloModule affine
@@ -94,6 +95,16 @@ def test_open_shapes():
     assert program.inputs[0].shape == (None, 3)
     for rows in (1, 5, 1):
         assert program(np.ones((rows, 3), np.float32)).tolist() == [3] * rows
+
+
+def test_views_that_pytorch_only_marks_as_conjugated_or_negated():
+    z = torch.tensor([1 + 2j, 3 + 4j])
+    imaginary_part = braze.compile("z = c64[2] parameter(0)\nROOT y = f32[2] imag(z)")
+    np.testing.assert_array_equal(imaginary_part(z.conj()), [-2, -4])
+    identity = braze.compile("x = f32[1] parameter(0)\nROOT y = f32[1] copy(x)")
+    np.testing.assert_array_equal(identity(z[:1].conj().imag), [-2])
+    with pytest.raises(braze.Error, match="writable"):
+        identity.run([[1.0]], out=[z[:1].conj().imag])
 
 
 def test_writes_into_given_arrays():

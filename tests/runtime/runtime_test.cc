@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <cmath>
+#include <new>
 #include <thread>
 #include <vector>
 
@@ -38,6 +39,25 @@ TEST(ThreadPoolTest, RunsEachTaskOnceForCallersThatCompete) {
       EXPECT_TRUE(RunsEachTaskOnce(threads, 200003));
     });
   }
+}
+
+TEST(ThreadPoolTest, ThrowsOnTheCallersThreadAndStaysUsable) {
+  // The tasks wait for each other, so each gets a thread. Only teams are sure to wake a worker.
+  const auto fail_on = [](int thrower) {
+    std::atomic<int> started = 0;
+    const auto task = [&](int64_t number) {
+      for (++started; started < 2;) std::this_thread::yield();
+      if (number == thrower) throw std::bad_alloc();
+    };
+    ParallelTeams(2, 2, task, [] {});
+  };
+  EXPECT_THROW(fail_on(0), std::bad_alloc);
+  EXPECT_THROW(fail_on(1), std::bad_alloc);
+  const auto nested = [](int64_t) {
+    ParallelFor(2, 8, [](int64_t, int) { throw std::bad_alloc(); });
+  };
+  EXPECT_THROW(ParallelTeams(4, 2, nested, [] {}), std::bad_alloc);
+  EXPECT_TRUE(RunsEachTaskOnce(4, 100));
 }
 
 TEST(ThreadPoolTest, WorksInAForkedChild) {

@@ -3,16 +3,24 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include <new>
 #include <utility>
 
 #include "llvm/ExecutionEngine/RuntimeDyld.h"
 #include "llvm/Object/ObjectFile.h"
+#include "llvm/Support/ErrorHandling.h"
 #include "runtime/status.h"
 
 extern "C" float Sleef_expf_u10(float);  // NOLINT(readability-identifier-naming)
 
 namespace braze::codegen {
 namespace {
+
+// Where malloc fails LLVM would abort. It now does what operator new does.
+[[maybe_unused]] const bool kThrowsWithoutMemory = [] {
+  llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
+  return true;
+}();
 
 // One mapping holds an object's code and constants. It is never writable and executable at once.
 class Pages final : public llvm::RuntimeDyld::MemoryManager {
@@ -24,16 +32,15 @@ class Pages final : public llvm::RuntimeDyld::MemoryManager {
     constexpr size_t kAlignmentSlack = 256;
     size_ = code + constants + data + kAlignmentSlack;
     void* start = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start != MAP_FAILED)
-      pages_.reset(start, [size = size_](void* pages) { munmap(pages, size); });
+    if (start == MAP_FAILED) throw std::bad_alloc();
+    pages_.reset(start, [size = size_](void* pages) { munmap(pages, size); });
   }
 
   uint8_t* allocateCodeSection(uintptr_t size, unsigned alignment, unsigned,
                                llvm::StringRef) override {
     const size_t start = llvm::alignTo(used_, std::max(alignment, 1U));
     used_ = start + size;
-    return pages_ == nullptr || used_ > size_ ? nullptr
-                                              : static_cast<uint8_t*>(pages_.get()) + start;
+    return used_ > size_ ? nullptr : static_cast<uint8_t*>(pages_.get()) + start;
   }
 
   uint8_t* allocateDataSection(uintptr_t size, unsigned alignment, unsigned id,

@@ -3,6 +3,8 @@
 #include <array>
 #include <fstream>
 #include <memory>
+#include <new>
+#include <tuple>
 
 #include "compiler/codegen/llvm/translate.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -12,12 +14,15 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
+#include "runtime/headroom.h"
 #include "runtime/status.h"
 
 namespace braze::codegen {
 namespace {
 
 constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
+// Enough to set LLVM up and compile most batches of kernels.
+constexpr int64_t kHeadroomBytes = int64_t{16} << 20;
 
 const llvm::Target* InitializeTarget() {
   LLVMInitializeX86TargetInfo();
@@ -63,22 +68,12 @@ struct Backend {
   llvm::legacy::PassManager passes;
 };
 
-Backend& BackendFor(Isa isa) {
-  thread_local std::array<std::unique_ptr<Backend>, 3> backends;
-  std::unique_ptr<Backend>& backend = backends[static_cast<int>(isa)];
-  if (backend == nullptr) backend = std::make_unique<Backend>(isa);
-  return *backend;
-}
-
-}  // namespace
-
-absl::StatusOr<std::string> CompileToObject(absl::Span<const NamedFunction> functions, Isa isa,
-                                            const std::string& dump_stem) {
-  Backend& backend = BackendFor(isa);
+absl::StatusOr<std::string> Compile(absl::Span<const NamedFunction> functions, Backend& backend,
+                                    llvm::LLVMContext& context, const std::string& dump_stem) {
   const llvm::TargetMachine& machine = *backend.machine;
-  llvm::LLVMContext context;
   context.setDiscardValueNames(true);
-  llvm::Module module("kernels", context);
+  // The context owns it.
+  llvm::Module& module = *new llvm::Module("kernels", context);
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
   for (const NamedFunction& named : functions) {
@@ -99,6 +94,25 @@ absl::StatusOr<std::string> CompileToObject(absl::Span<const NamedFunction> func
   std::string object(backend.object.str());
   if (!dump_stem.empty()) std::ofstream(dump_stem + ".o", std::ios::binary) << object;
   return object;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> CompileToObject(absl::Span<const NamedFunction> functions, Isa isa,
+                                            const std::string& dump_stem) {
+  RequireHeadroom(kHeadroomBytes);
+  thread_local std::array<std::unique_ptr<Backend>, 3> backends;
+  std::unique_ptr<Backend>& backend = backends[static_cast<int>(isa)];
+  if (backend == nullptr) backend = std::make_unique<Backend>(isa);
+  auto context = std::make_unique<llvm::LLVMContext>();
+  try {
+    return Compile(functions, *backend, *context, dump_stem);
+  } catch (const std::bad_alloc&) {
+    // LLVM is not exception-safe, so what it was working on cannot even be destroyed.
+    std::ignore = backend.release();
+    std::ignore = context.release();
+    throw;
+  }
 }
 
 }  // namespace braze::codegen
