@@ -30,11 +30,6 @@ absl::StatusOr<Model> JoinProcesses(Model model, CompileOptions& options) {
   const std::optional<Module> module = launched > 1 ? ImportStatic(model) : std::nullopt;
   if (!module || !(IsPerDevice(*module->entry) || HasManualNode(*module->entry))) return model;
   BRAZE_ASSIGN_OR_RETURN(const network::Place place, network::Join());
-  if (place.size != launched) {
-    return InvalidArgument("the launcher started ", launched,
-                           " processes, but the MPI library sees ", place.size,
-                           "; set BRAZE_MPI_LIBRARY to the launcher's own libmpi.so");
-  }
   options.process = place.rank;
   options.processes = place.size;
   if (!IsPerDevice(*module->entry)) return model;

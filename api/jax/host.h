@@ -10,6 +10,12 @@ BRAZE_API const void* GetPjrtApi();
 // context, the user data that jaxlib passes with the run.
 BRAZE_API void braze_jax_set_options(const braze_options* options);
 
+// Connects to the other processes of an MPI launcher. Without one, this is rank 0 of 1.
+BRAZE_API braze_error* braze_jax_join(int* rank, int* size);
+
+// Every process gives `bytes` at `own`, and gets those of all at `all`, by rank.
+BRAZE_API braze_error* braze_jax_share(const void* own, int64_t bytes, void* all);
+
 // Tells the other processes that this one is done, and waits for them.
 BRAZE_API void braze_jax_leave();
 

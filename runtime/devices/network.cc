@@ -6,9 +6,12 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstdio>
 #include <cstdlib>
+#include <future>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -27,11 +30,45 @@ constexpr int64_t kMostBytesInMessage = int64_t{1} << 30;
 constexpr int64_t kGraceMicroseconds = 1'000'000;
 // Looking for farewells is left out of most polls, which it would make slower.
 constexpr int kPollsBetweenFarewellChecks = 256;
+// As long as JAX's own backends wait for the other processes' devices.
+constexpr int kSecondsToStart = 120;
 
 int64_t Microseconds() {
   const auto now = std::chrono::steady_clock::now().time_since_epoch();
   return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
 }
+
+// 0 unless the variable holds a positive number.
+int NumberInEnvironment(const char* name) {
+  const char* text = std::getenv(name);
+  int number = 0;
+  return text != nullptr && absl::SimpleAtoi(text, &number) ? std::max(number, 0) : 0;
+}
+
+// MPI's start waits for every rank and cannot be cancelled, and MPICH's launcher overlooks one that
+// exits beforehand. So this ends the process unless it is destroyed in time.
+class StartDeadline {
+ public:
+  ~StartDeadline() {
+    started_.set_value();
+    watch_.join();
+  }
+
+ private:
+  static void Watch(std::future<void> started) {
+    const int chosen = NumberInEnvironment("BRAZE_MPI_START_TIMEOUT");
+    const int seconds = chosen > 0 ? chosen : kSecondsToStart;
+    if (started.wait_for(std::chrono::seconds(seconds)) == std::future_status::ready) return;
+    (void)std::fprintf(stderr,
+                       "braze: not all ranks have started MPI within %d s, so one has probably "
+                       "failed; BRAZE_MPI_START_TIMEOUT sets the seconds to wait\n",
+                       seconds);
+    std::_Exit(1);
+  }
+
+  std::promise<void> started_;
+  std::thread watch_{Watch, started_.get_future()};
+};
 
 // Every method needs `mutex`, since MPI is called by one thread at a time.
 struct World {
@@ -64,6 +101,7 @@ struct World {
 
   absl::Status Connect() {
     BRAZE_ASSIGN_OR_RETURN(mpi, MpiLibrary::Load());
+    const StartDeadline deadline;
     int flag = 0;
     mpi.initialized(&flag);
     owns_mpi = flag == 0;
@@ -80,6 +118,11 @@ struct World {
       Check(mpi.irecv(nullptr, 0, mpi.byte, rank, kFarewellTag, comm, &peers[rank].farewell));
     }
     process = getpid();
+    if (const int launched = LaunchedProcesses(); launched > 1 && launched != place.size) {
+      status.Update(InvalidArgument("the launcher started ", launched,
+                                    " processes, but the MPI library sees ", place.size,
+                                    "; set BRAZE_MPI_LIBRARY to the launcher's own libmpi.so"));
+    }
     return status;
   }
 
@@ -127,8 +170,7 @@ void Finalize() {
 
 int LaunchedProcesses() {
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    const char* text = std::getenv(name);
-    if (int size = 0; text != nullptr && absl::SimpleAtoi(text, &size) && size > 0) return size;
+    if (const int size = NumberInEnvironment(name); size > 0) return size;
   }
   return 1;
 }
@@ -168,18 +210,24 @@ void Abandon() {
       "an earlier program failed while it ran on several processes, so they are out of step"));
 }
 
+absl::Status Share(const void* own, int64_t bytes, void* all) {
+  BRAZE_ASSIGN_OR_RETURN(const Place place, Join());
+  Messages messages;
+  for (int rank = 0; rank < place.size; ++rank) {
+    messages.Receive(rank, 0, static_cast<std::byte*>(all) + rank * bytes, bytes);
+    messages.Send(rank, 0, own, bytes);
+  }
+  for (Backoff backoff;; backoff.Wait()) {
+    const absl::StatusOr<bool> done = messages.Done();
+    if (done.value_or(true)) return done.status();
+  }
+}
+
 absl::StatusOr<std::vector<int64_t>> ShareNumber(int64_t number) {
   BRAZE_ASSIGN_OR_RETURN(const Place place, Join());
   std::vector<int64_t> numbers(place.size);
-  Messages messages;
-  for (int rank = 0; rank < place.size; ++rank) {
-    messages.Receive(rank, 0, &numbers[rank], sizeof(number));
-    messages.Send(rank, 0, &number, sizeof(number));
-  }
-  for (Backoff backoff;; backoff.Wait()) {
-    BRAZE_ASSIGN_OR_RETURN(const bool done, messages.Done());
-    if (done) return numbers;
-  }
+  BRAZE_RETURN_IF_ERROR(Share(&number, sizeof(number), numbers.data()));
+  return numbers;
 }
 
 void Messages::Send(int peer, int tag, const void* data, int64_t bytes) {

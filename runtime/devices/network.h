@@ -17,6 +17,7 @@ struct Place {
 int LaunchedProcesses();
 
 // Connects to the other processes, which must all do the same. Later calls give the same answer.
+// If some never do, it ends this process after two minutes.
 absl::StatusOr<Place> Join();
 
 // Waits until all others have left too. Whoever waits for a message from this process meanwhile
@@ -27,7 +28,8 @@ void Leave();
 // fail, and the process will end without finalizing MPI, so that the launcher ends the job.
 void Abandon();
 
-// Every process gives a number, and gets all of them by rank.
+// Every process gives as many bytes, or a number, and gets those of all by rank.
+absl::Status Share(const void* own, int64_t bytes, void* all);
 absl::StatusOr<std::vector<int64_t>> ShareNumber(int64_t number);
 
 // Messages that are under way. Those between two processes with one tag arrive in order.

@@ -196,6 +196,19 @@ def test_a_sharded_executable_can_be_saved(four):
     assert four.call(through_a_saved_executable) == [[12, 16]]
 
 
+def texts_of_executables():
+    x = sharded.put(np.arange(4.0), sharded.line(4), "i")
+    constrained = jax.jit(lambda v: lax.with_sharding_constraint(v * 2, x.sharding))
+    functions = jax.jit(jnp.sin), constrained, sharded.mapped(jnp.sin, sharded.line(4))
+    return [function.lower(x).compile().as_text() for function in functions]
+
+
+def test_the_text_of_a_sharded_executable_is_none_if_jaxlib_cannot_print_it(four):
+    plain, *others = four.call(texts_of_executables)
+    assert "sine" in plain
+    assert others == [None, None]
+
+
 def test_ctrl_c_stops_a_loop_on_another_thread():
     script = """
 import jax, numpy as np

@@ -128,6 +128,36 @@ except Exception as error:
     assert "rank 1 has failed or exited" in done.stdout
 
 
+def with_no_arguments(before="", after=""):
+    return f"""
+import os
+import braze.distributed, jax, numpy as np
+is_last = os.environ.get("PMI_RANK") == "1"
+{before}
+braze.distributed.initialize()
+{after}
+total = jax.pmap(lambda x: jax.lax.psum(x, "i"), "i")(np.array([jax.process_index() + 1]))
+if jax.process_index() == 0:
+    print(total, "libmpi" in open("/proc/self/maps").read())"""
+
+
+def test_initialize_finds_the_ranks_and_needs_no_mpi_alone():
+    done = mpirun(2, sys.executable, "-c", with_no_arguments())
+    assert (done.returncode, done.stdout, done.stderr) == (0, "[3] True\n", "")
+    assert run(with_no_arguments(), JAX_PLATFORMS="braze")[0] == "[1] False\n"
+
+
+@pytest.mark.parametrize(
+    ("when", "seconds", "message"),
+    [("before", "1", "not all ranks have started MPI within 1 s"), ("after", "60", "rank 1 has failed or exited")],
+)
+def test_the_others_stop_when_a_rank_fails_before_it_uses_devices(when, seconds, message):
+    script = with_no_arguments(**{when: "assert not is_last"})
+    done = mpirun(2, sys.executable, "-c", script, timeout=60, BRAZE_MPI_START_TIMEOUT=seconds)
+    assert done.returncode != 0
+    assert message in done.stderr
+
+
 def test_processes_that_no_launcher_started_are_refused():
     script = """
 import jax
