@@ -82,6 +82,36 @@ std::vector<const Node*> FindRoots(const Graph& graph) {
   return roots;
 }
 
+// The array that `value` rearranges, and then the nodes that lead from there to `value`.
+std::vector<const Node*> ViewedThrough(Value value) {
+  std::vector<const Node*> chain = {value.node};
+  while (chain.size() < kLongestChain &&
+         (chain.back()->op == Op::kTranspose || chain.back()->op == Op::kReshape)) {
+    chain.push_back(chain.back()->operands[0].node);
+  }
+  std::ranges::reverse(chain);
+  return chain;
+}
+
+// Which operand holds large f32 weights, if `node` multiplies one row by them and may round them.
+// Such a product takes as long as reading them does. Others round them as they pack them.
+std::optional<int> SideToRound(const Node& node, const CompileOptions& options) {
+  if (node.op != Op::kDot) return std::nullopt;
+  const auto& attrs = node.attrs<DotAttrs>();
+  if (!attrs.allow_bf16 && options.precision != Precision::kBf16) return std::nullopt;
+  const int64_t row =
+      Product(Pick(node.operands[0].dims(), Concat(attrs.lhs_batch, attrs.lhs_contracting)));
+  for (const int side : {1, 0}) {
+    const Value weights = node.operands[side];
+    if (node.operands[1 - side].shape().size() == row && weights.type() == ElementType::kF32 &&
+        weights.shape().size() >= kLeastElements &&
+        ViewedThrough(weights)[0]->op == Op::kConstant) {
+      return side;
+    }
+  }
+  return std::nullopt;
+}
+
 Value CopyWithOperands(const Node& node, Builder& b,
                        absl::flat_hash_map<const Node*, Value>& copies) {
   if (const auto found = copies.find(&node); found != copies.end()) return found->second;
@@ -122,9 +152,10 @@ absl::StatusOr<std::vector<Tensor>> Compute(absl::Span<const GraphPtr> formulas,
 
 absl::StatusOr<Module> DerivedConstants::Fold(Module module, const CompileOptions& options) {
   if (std::ranges::count(options.disabled_passes, kFoldConstants) != 0) return module;
-  BRAZE_ASSIGN_OR_RETURN(module.entry, ForEachStepGraph(module.entry, [&](const GraphPtr& graph) {
-                           return FoldGraph(graph, options);
-                         }));
+  for (const auto step : {&DerivedConstants::FoldGraph, &DerivedConstants::RoundWeights}) {
+    const auto rewrite = [&](const GraphPtr& graph) { return (this->*step)(graph, options); };
+    BRAZE_ASSIGN_OR_RETURN(module.entry, ForEachStepGraph(module.entry, rewrite));
+  }
   return module;
 }
 
@@ -136,36 +167,78 @@ std::shared_ptr<Storage> DerivedConstants::Find(const Graph& formula) const {
   return nullptr;
 }
 
+absl::StatusOr<std::vector<Tensor>> DerivedConstants::ResultsOf(
+    const std::vector<GraphPtr>& formulas, const CompileOptions& options) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(entries_, [](const auto& entry) { return entry.second.result.expired(); });
+  std::vector<Tensor> results(formulas.size());
+  std::vector<GraphPtr> missing;
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < formulas.size(); ++i) {
+    if (const std::shared_ptr<Storage> known = Find(*formulas[i])) {
+      results[i] = {formulas[i]->results()[0].shape(), known};
+    } else {
+      missing.push_back(formulas[i]);
+      positions.push_back(i);
+    }
+  }
+  if (missing.empty()) return results;
+  BRAZE_ASSIGN_OR_RETURN(const std::vector<Tensor> computed, Compute(missing, options));
+  for (size_t i = 0; i < missing.size(); ++i) {
+    const Tensor& source = LargestConstant(*missing[i]);
+    ReleaseMappedPages(source.data(), source.shape().bytes());
+    computed[i].storage()->set_stability(Storage::Stability::kConstant);
+    results[positions[i]] = computed[i];
+    entries_.emplace(source.data(), Entry{missing[i], computed[i].storage()});
+  }
+  return results;
+}
+
 absl::StatusOr<GraphPtr> DerivedConstants::FoldGraph(const GraphPtr& graph,
                                                      const CompileOptions& options) {
   const std::vector<const Node*> roots = FindRoots(*graph);
   if (roots.empty()) return graph;
-  const std::scoped_lock lock(mutex_);
-  std::erase_if(entries_, [](const auto& entry) { return entry.second.result.expired(); });
-  std::vector<std::shared_ptr<Storage>> results(graph->nodes().size());
-  std::vector<GraphPtr> missing;
-  std::vector<int> missing_ids;
+  std::vector<GraphPtr> formulas;
+  absl::flat_hash_map<const Node*, size_t> positions;
   for (const Node* root : roots) {
-    BRAZE_ASSIGN_OR_RETURN(GraphPtr formula, FormulaOf(*root));
-    if ((results[root->id] = Find(*formula)) != nullptr) continue;
-    missing.push_back(std::move(formula));
-    missing_ids.push_back(root->id);
+    positions[root] = formulas.size();
+    BRAZE_ASSIGN_OR_RETURN(formulas.emplace_back(), FormulaOf(*root));
   }
-  if (!missing.empty()) {
-    BRAZE_ASSIGN_OR_RETURN(const std::vector<Tensor> computed, Compute(missing, options));
-    for (size_t i = 0; i < missing.size(); ++i) {
-      const Tensor& source = LargestConstant(*missing[i]);
-      ReleaseMappedPages(source.data(), source.shape().bytes());
-      computed[i].storage()->set_stability(Storage::Stability::kConstant);
-      results[missing_ids[i]] = computed[i].storage();
-      entries_.emplace(source.data(), Entry{missing[i], computed[i].storage()});
-    }
-  }
+  BRAZE_ASSIGN_OR_RETURN(const std::vector<Tensor> results, ResultsOf(formulas, options));
   return TransformShallow(graph,
                           [&](Builder& b, const Node& node, ValueSpan) -> std::optional<Values> {
-                            if (results[node.id] == nullptr) return std::nullopt;
-                            return Values{b.Constant({node.shape(), results[node.id]})};
+                            const auto root = positions.find(&node);
+                            if (root == positions.end()) return std::nullopt;
+                            return Values{b.Constant(results[root->second])};
                           });
+}
+
+// One matrix at a time, so that a mapped one leaves memory before the next is read.
+absl::StatusOr<GraphPtr> DerivedConstants::RoundWeights(const GraphPtr& graph,
+                                                        const CompileOptions& options) {
+  const auto rounded = [&](const Node& constant) -> absl::StatusOr<Tensor> {
+    Builder b("formula");
+    const Value result = b.Convert(b.Clone(constant, {})[0], ElementType::kBF16);
+    BRAZE_ASSIGN_OR_RETURN(const GraphPtr formula, std::move(b).Build({result}));
+    BRAZE_ASSIGN_OR_RETURN(const std::vector<Tensor> results, ResultsOf({formula}, options));
+    return results[0];
+  };
+  const auto side_of = [&](const Node& node) { return SideToRound(node, options); };
+  if (std::ranges::none_of(graph->nodes(), [&](const Node& n) { return side_of(n).has_value(); }))
+    return graph;
+  return TransformShallow(
+      graph, [&](Builder& b, const Node& node, ValueSpan operands) -> std::optional<Values> {
+        const std::optional<int> side = side_of(node);
+        if (!side) return std::nullopt;
+        const std::vector<const Node*> chain = ViewedThrough(node.operands[*side]);
+        const absl::StatusOr<Tensor> narrow = rounded(*chain[0]);
+        b.Fail(narrow.status());
+        if (!narrow.ok()) return std::nullopt;
+        Value weights = b.Convert(b.Constant(*narrow), ElementType::kF32);
+        for (size_t i = 1; i < chain.size(); ++i) weights = b.Clone(*chain[i], {weights})[0];
+        return b.Clone(node,
+                       *side == 0 ? Values{weights, operands[1]} : Values{operands[0], weights});
+      });
 }
 
 }  // namespace braze

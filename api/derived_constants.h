@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "compiler/ir/graph.h"
@@ -17,6 +18,7 @@ class DerivedConstants {
  public:
   // Replaces work on large constants by its result, where that is no larger than they are. Modules
   // share an equal result, and so its packed forms, for as long as any of them lives. Thread-safe.
+  // Weights that products may round to bf16, and would not pack, are rounded here.
   absl::StatusOr<Module> Fold(Module module, const CompileOptions& options);
 
  private:
@@ -27,6 +29,10 @@ class DerivedConstants {
   };
 
   absl::StatusOr<GraphPtr> FoldGraph(const GraphPtr& graph, const CompileOptions& options);
+  absl::StatusOr<GraphPtr> RoundWeights(const GraphPtr& graph, const CompileOptions& options);
+  // Computes the formulas that have no living result, all in one run.
+  absl::StatusOr<std::vector<Tensor>> ResultsOf(const std::vector<GraphPtr>& formulas,
+                                                const CompileOptions& options);
   std::shared_ptr<Storage> Find(const Graph& formula) const;
 
   std::mutex mutex_;

@@ -49,5 +49,34 @@ TEST(DerivedConstantsTest, WeightsDoNotGrow) {
   EXPECT_EQ(DerivedConstants().Fold(module, {})->entry, module.entry);
 }
 
+TEST(DerivedConstantsTest, RoundsTheWeightsOfOneRowOnceIfThePrecisionAllows) {
+  const Tensor weights = RandomTensor({kF32, {256, 128}}, 1);
+  const auto product = [&](int64_t rows, ElementType through) -> Module {
+    Builder b;
+    const Value x = b.Parameter({kF32, {rows, 128}});
+    const Value rounded = b.Convert(b.Convert(b.Constant(weights), through), kF32);
+    const Value y = b.MatMul(x, b.Transpose(rounded, {1, 0}));
+    return {*std::move(b).Build({y})};
+  };
+  const auto stored = [](const Module& module) {
+    Value value = module.entry->results()[0].operand(1);
+    while (value.op() != Op::kConstant) value = value.operand(0);
+    return value.node->attrs<ConstantAttrs>().literal;
+  };
+  CompileOptions bf16;
+  bf16.precision = Precision::kBf16;
+  DerivedConstants derived;
+  const Module folded = *derived.Fold(product(1, kF32), bf16);
+  EXPECT_EQ(stored(folded).type(), ElementType::kBF16);
+  EXPECT_EQ(stored(*derived.Fold(product(1, kF32), bf16)).data(), stored(folded).data());
+  EXPECT_EQ(stored(*derived.Fold(product(2, kF32), bf16)).data(), weights.data());
+  EXPECT_EQ(stored(*derived.Fold(product(1, kF32), {})).data(), weights.data());
+
+  const std::vector<Tensor> arguments = RandomArguments(*folded.entry, 2);
+  EXPECT_EQ(CompareTensors(*Evaluate(*folded.entry, arguments),
+                           *Evaluate(*product(1, ElementType::kBF16).entry, arguments)),
+            absl::OkStatus());
+}
+
 }  // namespace
 }  // namespace braze
