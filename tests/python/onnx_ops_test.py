@@ -199,6 +199,17 @@ def test_elements_at_expanded_indices(shape):
     check(parse(text, dims=np.int64([2, 3, 5])), [normal(4, 3, 5), RNG.integers(-4, 4, shape), normal(2, 3, 5)])
 
 
+@pytest.mark.parametrize("largest", [0, 1])
+def test_zeros_of_both_signs_tie_in_top_k(largest):
+    model, inputs = single("TopK", [F([-0.0, 0, 1, -0.0, -1, 0]), np.int64([4])], 2, constant=[1], largest=largest)
+    check(model, inputs)
+
+
+def test_ceil_mode_adds_no_window_to_an_axis_that_is_a_stride_too_short():
+    model, inputs = single("AveragePool", [normal(1, 1, 1, 1)], kernel_shape=[2, 2], strides=[2, 1], ceil_mode=1)
+    assert compile_model(model)(*inputs).shape == (1, 1, 1, 0)
+
+
 def test_the_logarithm_of_a_sum_of_exponentials():
     text = "g(float[5, 3] x) => (y) { e = Exp(x) s = ReduceSum(e, axes) y = Log(s) }"
     x = F([[0, -18, -20], [-40, -41, -42], [0, 0, 3], [-np.inf] * 3, [0, np.nan, 1]])

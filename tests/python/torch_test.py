@@ -236,6 +236,42 @@ def test_an_index_out_of_range_raises_what_pytorch_does():
         compiled(nn.Embedding(5, 3))(torch.tensor([1, 5]))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, i: F.embedding(i.int(), x),
+        lambda x, i: x.gather(0, i[:, None].expand(-1, x.shape[1])),
+        lambda x, i: x.index_select(0, i),
+        lambda x, i: x.scatter(0, i[:, None], 1.0),
+        lambda x, i: x.scatter_add(0, i[:, None], x[:2, :1]),
+        lambda x, i: x.index_add(0, i, x[:2], alpha=2),
+        lambda x, i: x.index_copy(0, i, x[:2]),
+    ],
+)
+def test_a_negative_index_raises_where_it_does_in_pytorch(function, parts):
+    ours, x, valid = compiled(function, dynamic=True), torch.randn(5, 3), torch.tensor([4, 0])
+    torch.testing.assert_close(ours(x, valid), function(x, valid))
+    assert parts
+    with pytest.raises((IndexError, RuntimeError), match="out of"):
+        ours(x, torch.tensor([1, -1]))
+
+
+def test_arithmetic_on_sizes_is_pythons():
+    def function(x):
+        n = x.shape[0]
+        return x + -(-n // 4), x + n // -3, x + int(n * 0.58), x[: int(n * 0.58)] + 1, x.double() / n**0.5
+
+    check(function, *[(torch.randn(n),) for n in (7, 8, 50, 100)], dynamic=True, tolerance=1e-12)
+
+
+def test_nan_of_either_sign_is_the_greatest_and_has_no_sign():
+    def function(x):
+        return x.topk(2)[0], x.topk(2, largest=False)[0], x.sort()[0], x.sign()
+
+    x = torch.tensor([1, -torch.nan, -2, torch.inf, torch.nan, 0])
+    torch.testing.assert_close(compiled(function)(x), function(x), equal_nan=True)
+
+
 def test_assignments_to_slices_broadcast(parts):
     def function(x, row):
         y = x.clone()

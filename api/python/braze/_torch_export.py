@@ -51,16 +51,37 @@ def _copy(self: Any, src: Any, non_blocking: bool = False) -> Any:
     return opset23.Expand(opset23.CastLike(src, self), opset23.Shape(self))
 
 
+def _floor_divide(self: Any, other: Any) -> Any:
+    """Of sizes. The exporter's own rounds towards zero, which breaks `-(-n // k)`."""
+    return opset23.Div(opset23.Sub(self, opset23.Mod(self, other)), other)
+
+
+def _sign(self: Any) -> Any:
+    """PyTorch gives 0 for NaN."""
+    return opset23.Where(opset23.IsNaN(self), opset23.CastLike(0.0, self), opset23.Sign(self))
+
+
 @functools.cache
 def _registry() -> Any:
     registry = _registration.ONNXRegistry.from_torchlib(opset_version=_OPSET)
     registry.register_op(aten._scaled_dot_product_flash_attention_for_cpu.default, _attention)
     registry.register_op(aten.copy.default, _copy)
+    registry.register_op(aten.sign.default, _sign)
+    registry.register_op(operator.floordiv, _floor_divide)
     return registry
 
 
 def decompositions() -> dict[Any, Callable[..., Any]]:
-    return torch._decomp.get_decompositions(_torch_ops.DECOMPOSED)
+    def checked(rule: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda x, dim, index, *rest, **named: rule(x, dim, _without_wrapping(index), *rest, **named)
+
+    rules = torch._decomp.get_decompositions(_torch_ops.DECOMPOSED)
+    return rules | {op: checked(rules[op]) for op in (aten.index_add.default, aten.index_copy.default)}
+
+
+def _without_wrapping(index: torch.Tensor) -> torch.Tensor:
+    """Makes negative indices too large, for the ops that refuse them. In ONNX they count from the end."""
+    return index.masked_fill(index < 0, torch.iinfo(index.dtype).max)
 
 
 class Place(enum.Enum):
@@ -76,6 +97,16 @@ def _is_plain(value: object) -> bool:
     return value.device.type == "cpu" and value.layout == torch.strided and value.dtype in _TYPES and not value.is_neg()
 
 
+def _needs_doubles(node: fx.Node) -> bool:
+    """The exporter computes Python's floats in f32, so `int(0.7 * n)` could be off by one."""
+    if not any(isinstance(operand.meta.get("val"), torch.SymFloat) for operand in node.all_input_nodes):
+        return False
+    result = tree_leaves(node.meta["val"])[0]
+    if isinstance(result, torch.Tensor):
+        return result.dtype == torch.float64
+    return not isinstance(result, torch.SymFloat) or node.target in (operator.floordiv, operator.mod)
+
+
 def place_of(node: fx.Node, places: Mapping[fx.Node, Place]) -> Place:
     """`places` has the nodes before it."""
     op = node.target
@@ -85,7 +116,7 @@ def place_of(node: fx.Node, places: Mapping[fx.Node, Place]) -> Place:
     values = tree_leaves([node.meta.get("val")]) + operands
     if node.op != "call_function" or not all(map(_is_plain, values)) or node.meta.get("unbacked_bindings"):
         return Place.PYTORCH
-    if not _registry().is_registered(op):
+    if not _registry().is_registered(op) or _needs_doubles(node):
         return Place.PYTORCH
     if not isinstance(op, torch._ops.OpOverload):
         return Place.PYTORCH if any(isinstance(value, torch.Tensor) for value in values) else Place.ANYWHERE
@@ -155,6 +186,13 @@ class _Graph(fx.Graph):
         node.meta["val"] = op(*fx.node.map_arg(args, lambda operand: operand.meta["val"]))
         return node
 
+    def without_wrapping(self, index: fx.Node) -> fx.Node:
+        """`_without_wrapping`, before any expansion, so that whole rows are still gathered at once."""
+        if index.target is aten.expand.default:
+            return self.add(index.target, self.without_wrapping(index.all_input_nodes[0]), *index.args[1:])
+        too_large = torch.iinfo(index.meta["val"].dtype).max
+        return self.add(aten.masked_fill.Scalar, index, self.add(aten.lt.Scalar, index, 0), too_large)
+
 
 def export(members: Sequence[fx.Node], inputs: Sequence[fx.Node], outputs: Sequence[fx.Node]) -> Exported:
     graph = _Graph()
@@ -183,6 +221,9 @@ def export(members: Sequence[fx.Node], inputs: Sequence[fx.Node], outputs: Seque
         # Whether a view is possible depends on strides, which the inputs may have lost.
         if node.target in (aten.view.default, aten._unsafe_view.default):
             copies[node].target = aten.reshape.default
+        if position := _torch_ops.NONNEGATIVE_INDEX.get(node.target):
+            with graph.inserting_before(copies[node]):
+                copies[node].update_arg(position, graph.without_wrapping(copies[node].args[position]))
 
     output_layouts = [Layout.of(node.meta["val"], False) for node in outputs]
     results = [

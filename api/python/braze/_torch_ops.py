@@ -48,6 +48,12 @@ _ON_INTEGERS = _ops("floor_divide remainder.Scalar remainder.Tensor")
 _ALONG_AXES = _ops("all.dim amax amin any.dim logsumexp scatter.value scatter_add")
 _PADS = _ops("reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d")
 
+# The position of the indices, in the ops that refuse negative ones.
+NONNEGATIVE_INDEX = {
+    **dict.fromkeys(_ops("embedding"), 1),
+    **dict.fromkeys(_ops("gather index_select scatter.src scatter.value scatter_add"), 2),
+}
+
 
 def _argument(node: fx.Node, name: str) -> Any:
     position = [argument.name for argument in node.target._schema.arguments].index(name)

@@ -176,9 +176,12 @@ Exprs ImportTopK(OpImporter& op) {
   const TopKAttrs attrs{op.Has("k") ? op.Int("k") : op.KnownInt(1), op.Flag("largest", true)};
   Require(attrs.k >= 0 && attrs.k <= Dim(op[0], axis), "cannot take ", attrs.k, " of ",
           Dim(op[0], axis), " elements");
-  const Values top = op.b().Add(Op::kTopK, {MoveAxis(op[0], axis, -1)}, attrs);
-  return {MoveAxis(Wrap(op.b(), top[0]), -1, axis),
-          MoveAxis(Wrap(op.b(), top[1]), -1, axis).Convert(kS64)};
+  const Expr x = MoveAxis(op[0], axis, -1);
+  // The IR's order is total. Here the two zeros tie, and a NaN of either sign is the greatest.
+  const Expr keys = IsFloat(x.type()) ? Where((x == 0) | (x != x), x.Map(Op::kAbs), x) : x;
+  const Expr indices = Wrap(op.b(), op.b().Add(Op::kTopK, {keys}, attrs)[1]);
+  return {MoveAxis(TakeAlong(x, indices, Rank(x) - 1), -1, axis),
+          MoveAxis(indices, -1, axis).Convert(kS64)};
 }
 
 Expr NegativeLogLikelihood(OpImporter& op, Expr log_probabilities) {

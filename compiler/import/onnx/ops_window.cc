@@ -129,7 +129,7 @@ Window PoolingWindow(const OpImporter& op, Expr x) {
     WindowAxis& axis = window[i];
     const int64_t room = extents[i] + axis.pad_low + axis.pad_high - SpanOf(axis);
     const int64_t last = CeilDiv(std::max<int64_t>(room, 0), axis.stride) * axis.stride;
-    if (last < extents[i] + axis.pad_low) axis.pad_high += last - room;
+    if (room > -axis.stride && last < extents[i] + axis.pad_low) axis.pad_high += last - room;
   }
   return window;
 }
