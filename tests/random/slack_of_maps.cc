@@ -33,6 +33,8 @@ bool CornersSuffice(const Node& node, size_t position, double value, double slac
   switch (node.op) {
     case kCompare: return !std::isnan(value) || !node.attrs<CompareAttrs>().total_order;
     case kDivide: return position == 0 || !(slack >= std::abs(value) / 2);
+    // Zero is false, and lies between corners that are both true.
+    case kConvert: return node.shape().type != ElementType::kPred || !(slack >= std::abs(value));
     case kRsqrt:
     case kAtan2: return !(slack >= std::abs(value) / 2);
     case kSin:
